@@ -1,0 +1,1 @@
+//! Class files: parsing, bytecode analysis and verification.

@@ -1,0 +1,1 @@
+//! What the class library asks of a VM: JNI, the JVM interface and built-in natives.

@@ -1,0 +1,1 @@
+//! Decides what to compile, answers the compiler's questions and installs its code.

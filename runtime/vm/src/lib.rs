@@ -1,0 +1,1 @@
+//! Classes, threads, stacks and the interpreter.
