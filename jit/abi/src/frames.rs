@@ -65,6 +65,8 @@ pub struct RemovedObject {
     pub length: u16,
     /// In [`FrameTable::fields`].
     pub fields: Run,
+    /// It stands for `valueOf` of its one field, so a value in that box class's cache gives the cached object.
+    pub is_cached_box: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
