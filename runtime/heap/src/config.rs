@@ -1,0 +1,80 @@
+//! The heap's settings, and why a heap may not be had.
+
+use std::io;
+use std::time::Duration;
+
+use crate::memory::{GB, MB};
+use crate::region::MAX_AGE;
+
+/// Which of the collector's mechanisms are used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    /// As `Parallel` while the old generation is small, and as `Concurrent` once it is large.
+    #[default]
+    Adaptive,
+    /// Everything is done in pauses, by the thread that ran out of memory.
+    Serial,
+    /// Everything is done in pauses, with more threads when there is much to do.
+    Parallel,
+    /// The old generation is marked beside the program, and evacuated a little at a time.
+    Concurrent,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// `-Xmx`. By default a quarter of the machine's memory.
+    pub max_size: usize,
+    /// `-Xms`: the heap may use this much before it tries to save memory. By default 0.
+    pub initial_size: usize,
+    /// `-Xmn`: a fixed size for the young generation. By default it adapts.
+    pub young_size: Option<usize>,
+    /// `-XX:MaxTenuringThreshold`: the most collections that an object survives before promotion, up to 15.
+    pub max_tenuring: u8,
+    /// `-XX:PretenureSizeThreshold`: objects this large that miss the thread's buffer start out old.
+    pub pretenure_size: Option<usize>,
+    /// `-XX:+VerifyHeap`: check the whole heap around each collection.
+    pub verify: bool,
+    pub policy: Policy,
+    /// `-XX:ParallelGCThreads`, counting the thread that starts the collection. By default it follows the processors.
+    pub workers: Option<usize>,
+    /// `-XX:MaxGCPauseMillis`.
+    pub pause_goal: Duration,
+    /// `-XX:SoftRefLRUPolicyMSPerMB`: how long an unused soft reference lasts for each free megabyte.
+    pub soft_millis_per_mb: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        // SAFETY: `sysconf` only reads.
+        let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        Self {
+            max_size: (memory / 4).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3),
+            initial_size: 0,
+            young_size: None,
+            max_tenuring: MAX_AGE,
+            pretenure_size: None,
+            verify: false,
+            policy: Policy::default(),
+            workers: None,
+            pause_goal: Duration::from_millis(50),
+            soft_millis_per_mb: 1000,
+        }
+    }
+}
+
+pub(crate) const MIN_SIZE: usize = 2 * MB;
+pub(crate) const MAX_SIZE_AT_SHIFT_3: usize = 30 * GB;
+pub(crate) const MAX_SIZE: usize = 62 * GB;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HeapError {
+    #[error("a heap of {} MB is more than 32-bit references can address\n  lower -Xmx to {}g or less", .0 / MB, MAX_SIZE / GB)]
+    TooLarge(usize),
+    #[error("a heap of {0} bytes is too small\n  raise -Xmx to {min}m or more", min = MIN_SIZE / MB)]
+    TooSmall(usize),
+    #[error("the initial heap size is larger than the maximum heap size\n  lower -Xms or raise -Xmx")]
+    InitialPastMax,
+    #[error("cannot reserve address space for a heap of {} MB: {cause}\n  lower -Xmx or raise `ulimit -v`", size / MB)]
+    NoAddressSpace { size: usize, cause: io::Error },
+}

@@ -1,0 +1,24 @@
+//! What a collection asks of the virtual machine.
+
+use crate::{Root, Tlab};
+
+/// The stopped threads and the loaded classes. None of these may allocate in the heap or ask it for statistics.
+pub trait Mutators {
+    /// Visits the allocation buffer of every thread.
+    fn tlabs(&mut self, visit: &mut dyn FnMut(&mut Tlab));
+
+    /// Visits every reference in stacks and handles, each once. A slot may be null. A collection may call this
+    /// several times, and the objects cannot be read until the collection is over.
+    fn stack_roots(&mut self, visit: &mut dyn FnMut(&mut usize));
+
+    /// Visits the `Owned` roots that `class` keeps alive. Marking asks for each class that it reaches: through
+    /// an instance, a mirror or [`Self::live_classes`]. Concurrent marking asks once more before it ends.
+    fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root));
+
+    /// Visits the classes that are alive without any object: those never unloaded, and those with running methods.
+    fn live_classes(&mut self, visit: &mut dyn FnMut(u32));
+
+    /// Marking is complete, and the `Weak` and `Owned` roots of dead objects are cleared. Classes that are not live
+    /// may be freed from now on, and so may roots.
+    fn after_marking(&mut self, is_class_live: &dyn Fn(u32) -> bool);
+}

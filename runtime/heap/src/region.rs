@@ -1,0 +1,310 @@
+//! Regions: the units in which the heap is handed out, collected, pinned and given back.
+//!
+//! The lowest free region that is still resident goes first, so the same few serve as eden again and again.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut, Range};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+
+use rjit_abi::layout::space::HEAP;
+
+use crate::cards::Cards;
+use crate::memory::{self, GB};
+
+const REGION_SHIFT: u32 = 18;
+pub(crate) const REGION_SIZE: usize = 1 << REGION_SHIFT;
+/// An object of this size or more gets regions of its own.
+pub(crate) const LARGE_SIZE: usize = REGION_SIZE / 2;
+/// The most collections that an object can survive and still be young.
+pub(crate) const MAX_AGE: u8 = 15;
+
+/// These tables cover all that a reference can address, null included. Only touched pages cost memory.
+const ADDRESSABLE: usize = (64 * GB) >> REGION_SHIFT;
+static STATES: [AtomicU8; ADDRESSABLE] = [const { AtomicU8::new(0) }; ADDRESSABLE];
+static PINS: [AtomicU32; ADDRESSABLE] = [const { AtomicU32::new(0) }; ADDRESSABLE];
+
+/// All that a tracing loop asks about a reference, in one byte for each region. Null and free regions have none of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct State(u8);
+
+impl State {
+    pub const NONE: Self = Self(0);
+    /// Old, and waiting for a mixed collection: references into it are remembered.
+    pub const CANDIDATE: Self = Self(1 << 4);
+    pub const OLD: Self = Self(1 << 5);
+    pub const YOUNG: Self = Self(1 << 6);
+    /// Being evacuated. The other flags are then clear, and the low bits give the age that its survivors will have.
+    pub const CONDEMNED: Self = Self(1 << 7);
+    /// With [`Self::CONDEMNED`]: its survivors stay where they are.
+    pub const IN_PLACE: Self = Self(1 << 4);
+
+    #[inline(always)]
+    pub fn of(address: usize) -> Self {
+        Self(STATES[(address >> REGION_SHIFT) % ADDRESSABLE].load(Relaxed))
+    }
+
+    /// Survivors of age 0 are promoted.
+    pub fn condemned(next_age: u8) -> Self {
+        Self(Self::CONDEMNED.0 | next_age)
+    }
+
+    #[inline(always)]
+    pub fn next_age(self) -> u8 {
+        self.0 & MAX_AGE
+    }
+
+    #[inline(always)]
+    pub fn has(self, any: Self) -> bool {
+        self.0 & any.0 != 0
+    }
+
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RegionId(u32);
+
+impl RegionId {
+    #[inline(always)]
+    pub fn of(address: usize) -> Self {
+        Self(((address - HEAP) >> REGION_SHIFT) as u32)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn start(self) -> usize {
+        HEAP + (self.index() << REGION_SHIFT)
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start()..self.start() + REGION_SIZE
+    }
+
+    pub fn set_state(self, state: State) {
+        STATES[self.start() >> REGION_SHIFT].store(state.0, Relaxed);
+    }
+
+    pub fn pins(self) -> &'static AtomicU32 {
+        &PINS[self.start() >> REGION_SHIFT]
+    }
+
+    pub fn is_pinned(self) -> bool {
+        self.pins().load(Relaxed) != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    Free,
+    /// Holds objects that have survived this many collections. Eden is age 0.
+    Young(u8),
+    Old,
+    /// Holds the rest of the large object in an earlier region.
+    Continued,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Region {
+    pub role: Role,
+    pub is_large: bool,
+    /// For a large object: whether it has any.
+    pub has_references: bool,
+    is_resident: bool,
+    /// This region and those that continue it.
+    span: u32,
+    /// Bytes handed out, or found live by the last marking.
+    pub used: usize,
+}
+
+impl Region {
+    pub fn footprint(&self) -> usize {
+        self.span as usize * REGION_SIZE
+    }
+}
+
+pub(crate) struct Regions {
+    /// Grows as regions are first used.
+    table: Vec<Region>,
+    /// Free and resident.
+    warm: BTreeSet<u32>,
+    /// Free, given back, and so zero.
+    cold: BTreeSet<u32>,
+    /// Regions of address space. There are more than `limit`, so that large objects find room.
+    reserved: usize,
+    limit: usize,
+    in_use: usize,
+}
+
+impl Regions {
+    pub fn new(reserved_size: usize, max_size: usize) -> Self {
+        let (reserved, limit) = (reserved_size / REGION_SIZE, max_size / REGION_SIZE);
+        Self { table: Vec::new(), warm: BTreeSet::new(), cold: BTreeSet::new(), reserved, limit, in_use: 0 }
+    }
+
+    /// Bytes in regions that are in use.
+    pub fn footprint(&self) -> usize {
+        self.in_use * REGION_SIZE
+    }
+
+    pub fn committed(&self) -> usize {
+        (self.in_use + self.warm.len()) * REGION_SIZE
+    }
+
+    /// Bytes in the regions that may still be taken.
+    pub fn available(&self) -> usize {
+        (self.limit - self.in_use) * REGION_SIZE
+    }
+
+    /// Bytes from the start of the heap to the end of the last region that was ever used.
+    pub fn extent(&self) -> usize {
+        self.table.len() * REGION_SIZE
+    }
+
+    /// The regions in use, in address order. A large object counts once.
+    pub fn iter(&self) -> impl Iterator<Item = (RegionId, &Region)> {
+        let all = self.table.iter().enumerate().map(|(index, region)| (RegionId(index as u32), region));
+        all.filter(|(_, region)| matches!(region.role, Role::Young(_) | Role::Old))
+    }
+
+    pub fn select(&self, mut wanted: impl FnMut(RegionId, &Region) -> bool) -> Vec<RegionId> {
+        self.iter().filter(|&(id, region)| wanted(id, region)).map(|(id, _)| id).collect()
+    }
+
+    /// The memory of a region and of those that continue it.
+    pub fn range(&self, id: RegionId) -> Range<usize> {
+        id.start()..id.start() + self[id].footprint()
+    }
+
+    pub fn cards(&self, id: RegionId) -> Cards {
+        // SAFETY: regions lie in the heap and are aligned.
+        unsafe { Cards::of(self.range(id)) }
+    }
+
+    pub fn set_role(&mut self, id: RegionId, role: Role) {
+        self[id].role = role;
+        id.set_state(match role {
+            Role::Young(_) => State::YOUNG,
+            Role::Old => State::OLD,
+            Role::Free | Role::Continued => State::NONE,
+        });
+    }
+
+    /// Takes one region for small objects. Its contents are arbitrary.
+    pub fn take(&mut self, role: Role) -> Option<RegionId> {
+        if self.in_use == self.limit {
+            return None;
+        }
+        let id = RegionId(self.warm.first().or(self.cold.first()).copied().unwrap_or(self.table.len() as u32));
+        if !self.claim(id) {
+            memory::populate(id.range());
+        }
+        self.set_role(id, role);
+        if role == Role::Old {
+            self.cards(id).clear();
+        }
+        Some(id)
+    }
+
+    /// Takes adjacent regions for one young object, and lists the parts of it that are not zero.
+    pub fn take_large(&mut self, size: usize, has_references: bool) -> Option<(RegionId, Vec<Range<usize>>)> {
+        let first = self.find_room(size)?;
+        let span = size.div_ceil(REGION_SIZE) as u32;
+        let mut stale = Vec::new();
+        for id in (first.0..first.0 + span).map(RegionId) {
+            if self.claim(id) {
+                stale.push(id.start()..id.range().end.min(first.start() + size));
+            }
+        }
+        self[first] = Region { is_large: true, has_references, span, used: size, ..self[first] };
+        self.set_role(first, Role::Young(0));
+        self.trim(self.limit * REGION_SIZE);
+        Some((first, stale))
+    }
+
+    /// Where `size` bytes of adjacent regions could be taken: resident ones if possible, else the lowest.
+    pub fn find_room(&self, size: usize) -> Option<RegionId> {
+        fn first_run(free: impl Iterator<Item = u32>, span: u32) -> Option<RegionId> {
+            let mut run = 0..0;
+            free.into_iter().find_map(|index| {
+                run = if index == run.end { run.start } else { index }..index + 1;
+                (run.end - run.start == span).then_some(RegionId(run.start))
+            })
+        }
+        if size > self.available() {
+            return None;
+        }
+        let span = size.div_ceil(REGION_SIZE).max(1) as u32;
+        let is_free = |&index: &u32| self.table.get(index as usize).is_none_or(|region| region.role == Role::Free);
+        first_run(self.warm.iter().copied(), span)
+            .or_else(|| first_run((0..self.reserved as u32).filter(is_free), span))
+    }
+
+    /// Takes a free region, which may be the first past the table, and says whether it was resident.
+    fn claim(&mut self, id: RegionId) -> bool {
+        if id.index() == self.table.len() {
+            self.table.push(Region::default());
+        }
+        let was_resident = self[id].is_resident;
+        if was_resident { &mut self.warm } else { &mut self.cold }.remove(&id.0);
+        self[id] = Region { role: Role::Continued, is_resident: true, span: 1, ..Region::default() };
+        self.in_use += 1;
+        was_resident
+    }
+
+    /// Frees a region and those that continue it.
+    pub fn free(&mut self, id: RegionId) {
+        id.set_state(State::NONE);
+        for index in id.0..id.0 + self[id].span {
+            self.table[index as usize] = Region { is_resident: true, ..Region::default() };
+            self.warm.insert(index);
+            self.in_use -= 1;
+        }
+    }
+
+    /// Gives free regions back to the system, highest first, until no more than `committed` bytes are left.
+    pub fn trim(&mut self, committed: usize) {
+        while self.committed() > committed
+            && let Some(last) = self.warm.pop_last()
+        {
+            let mut first = last;
+            while self.committed() > committed && first > 0 && self.warm.remove(&(first - 1)) {
+                first -= 1;
+            }
+            for index in first..=last {
+                self.table[index as usize].is_resident = false;
+                self.cold.insert(index);
+            }
+            // SAFETY: the regions are free.
+            unsafe { memory::discard(RegionId(first).start()..RegionId(last).range().end) };
+        }
+    }
+}
+
+impl Index<RegionId> for Regions {
+    type Output = Region;
+
+    fn index(&self, id: RegionId) -> &Region {
+        &self.table[id.index()]
+    }
+}
+
+impl IndexMut<RegionId> for Regions {
+    fn index_mut(&mut self, id: RegionId) -> &mut Region {
+        &mut self.table[id.index()]
+    }
+}
+
+impl Drop for Regions {
+    fn drop(&mut self) {
+        for id in (0..self.table.len() as u32).map(RegionId) {
+            id.set_state(State::NONE);
+            id.pins().store(0, Relaxed);
+        }
+    }
+}
