@@ -11,6 +11,9 @@ pub mod space {
     pub const CARD_TABLE: usize = 0x0800_0000;
     pub const CARD_SHIFT: u32 = 9;
     pub const DIRTY_CARD: u8 = 1;
+    /// u8: not zero during concurrent marking; it changes only at safepoints. Code with the snapshot barrier then
+    /// passes each reference that it overwrites, and each `Reference.referent` that it reads, to `keep_alive`.
+    pub const MARKING: usize = CARD_TABLE;
     /// Root slots, which the collector updates. Object constants of compiled code live here.
     pub const ROOTS: std::ops::Range<usize> = 0x1000_0000..0x2000_0000;
     pub const CODE: std::ops::Range<usize> = 0x2000_0000..0x3000_0000;
@@ -116,11 +119,11 @@ pub mod thread {
     pub const TLAB_TOP: i32 = 16;
     pub const TLAB_END: i32 = 24;
     /// u64: the current `java.lang.Thread`.
-    pub const JAVA_THREAD: i32 = 32;
+    pub const JAVA_THREAD: i32 = 64;
     /// u64: the exception that a landing pad receives. The pad takes it and stores zero.
-    pub const EXCEPTION: i32 = 40;
+    pub const EXCEPTION: i32 = 72;
     /// u64: what a helper returned.
-    pub const RESULT: i32 = 48;
+    pub const RESULT: i32 = 80;
     /// [u64; ARGUMENT_COUNT]: a helper's operands, and the arguments of a call that miss the registers.
     pub const ARGUMENTS: i32 = 256;
     pub const ARGUMENT_COUNT: usize = 256;

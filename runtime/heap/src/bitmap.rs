@@ -1,12 +1,12 @@
 //! A bit for each 8 bytes of the heap, so one word for each card.
 //!
-//! There are two. *Starts* has a bit for each old object, and *marks* is filled by marking and then takes over
+//! *Starts* has a bit for each old object, and *marks* is filled by marking and then takes over
 //! as *starts*. Dead objects thus vanish without being touched, and the heap needs no filler objects.
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rjit_abi::layout::space::{CARD_SHIFT, HEAP};
 
@@ -21,6 +21,23 @@ pub(crate) const GRANULE: usize = CARD_SIZE / 64;
 pub(crate) struct Bitmap {
     /// Where the word for address 0 would be.
     origin: usize,
+}
+
+/// A handle that is set in a pause and read by any thread afterwards.
+pub(crate) struct SharedBitmap(AtomicUsize);
+
+impl SharedBitmap {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    pub fn set(&self, bitmap: Bitmap) {
+        self.0.store(bitmap.origin, Relaxed);
+    }
+
+    pub fn get(&self) -> Bitmap {
+        Bitmap { origin: self.0.load(Relaxed) }
+    }
 }
 
 impl Bitmap {

@@ -4,19 +4,23 @@ use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use rjit_abi::layout::space::{CARD_TABLE, HEAP, ROOTS};
 
 use crate::bitmap::Bitmap;
 use crate::cards::card_address;
+use crate::collector::Collector;
+use crate::compact::Forwarding;
+use crate::concurrent::Background;
 use crate::config::{Config, HeapError, MAX_SIZE, MAX_SIZE_AT_SHIFT_3, MIN_SIZE};
 use crate::memory::{self, KB, MB, Mapping};
 use crate::references::ReferenceLayout;
-use crate::region::{LARGE_SIZE, REGION_SIZE, RegionId, Regions, Role};
+use crate::region::{LARGE_SIZE, MAX_AGE, REGION_SIZE, RegionId, Regions, Role};
 use crate::report::{Cause, Collection, Statistics, Totals};
 use crate::space::Space;
-use crate::{Mutators, Root, RootKind, Tlab, object, root};
+use crate::{Mutators, Root, RootKind, Tlab, object, snapshot};
 
 /// A program that allocates less than this never pays for a huge page.
 const SMALL_PAGES_SIZE: usize = 2 * MB;
@@ -26,6 +30,9 @@ const TLAB_WASTE_LIMIT: usize = 4 * KB;
 pub struct Heap {
     pub(crate) config: Config,
     pub(crate) space: Mutex<Space>,
+    /// Held throughout a pause, and by the background thread while it works. Taken before `space`.
+    pub(crate) collector: Mutex<Collector>,
+    pub(crate) background: Background,
     pub(crate) reference_layout: OnceLock<ReferenceLayout>,
     /// The cleared references that the reference handler has yet to take.
     pub(crate) pending: Root,
@@ -33,7 +40,6 @@ pub struct Heap {
     pub(crate) collections: AtomicU64,
     /// Young and full.
     pub(crate) totals: Mutex<[Totals; 2]>,
-    _mappings: [Mapping; 5],
 }
 
 impl Heap {
@@ -44,7 +50,11 @@ impl Heap {
             ..MIN_SIZE => Err(HeapError::TooSmall(size)),
             _ if size > MAX_SIZE => Err(HeapError::TooLarge(size)),
             _ if size < config.initial_size => Err(HeapError::InitialPastMax),
-            _ => match Self::reserve(Config { max_size: size.next_multiple_of(REGION_SIZE), ..config }) {
+            _ => match Self::reserve(Config {
+                max_size: size.next_multiple_of(REGION_SIZE),
+                max_tenuring: config.max_tenuring.min(MAX_AGE),
+                ..config
+            }) {
                 Ok(heap) => Ok(Box::leak(Box::new(heap))),
                 Err(cause) => Err(HeapError::NoAddressSpace { size, cause }),
             },
@@ -62,19 +72,26 @@ impl Heap {
         let roots = Mapping::at(ROOTS)?;
         let (starts, starts_mapping) = Bitmap::map(reserved)?;
         let (marks, marks_mapping) = Bitmap::map(reserved)?;
+        let (logged, logged_mapping) = Bitmap::map(reserved)?;
         memory::prefer_huge_pages(HEAP + SMALL_PAGES_SIZE..HEAP + reserved);
         object::set_shift(shift);
-        root::reset();
-        let _ = marks;
+        let collector = Collector::new(&config, Forwarding::map(reserved)?);
+        std::mem::forget([objects, cards, roots, starts_mapping, marks_mapping, logged_mapping]);
+        let regions = Regions::new(reserved, config.max_size);
         Ok(Self {
-            space: Mutex::new(Space::new(Regions::new(reserved, config.max_size), starts, config.max_size)),
+            space: Mutex::new(Space::new(
+                regions,
+                [starts, marks, logged],
+                collector.first_eden_budget(config.max_size),
+            )),
+            collector: Mutex::new(collector),
+            background: Background::default(),
             reference_layout: OnceLock::new(),
             pending: Root::new(0, RootKind::Strong),
             soft_clock: AtomicU64::new(0),
             collections: AtomicU64::new(0),
             totals: Mutex::default(),
             config,
-            _mappings: [objects, cards, roots, starts_mapping, marks_mapping],
         })
     }
 
@@ -82,7 +99,9 @@ impl Heap {
     /// The object's class word, and its length or size, must be written before the next collection.
     #[inline]
     pub fn allocate_slow(&self, tlab: &mut Tlab, size: usize, has_references: bool) -> Option<usize> {
-        if size >= LARGE_SIZE || self.config.pretenure_size.is_some_and(|threshold| size >= threshold) {
+        // What is made during marking must count as marked, and promotion sees to that.
+        let is_pretenured = self.config.pretenure_size.is_some_and(|threshold| size >= threshold) && !snapshot::is_on();
+        if size >= LARGE_SIZE || is_pretenured {
             return self.allocate_outside(tlab, size, has_references);
         }
         tlab.advance(size).or_else(|| self.refill(tlab, size))
@@ -126,8 +145,8 @@ impl Heap {
 
     /// Collects, with every other thread stopped. Retry the allocation before they resume, or they may take the room.
     pub fn collect(&'static self, cause: Cause, mutators: &mut dyn Mutators) -> Collection {
-        let _ = mutators;
-        panic!("the collector is not built, so it cannot serve {cause:?}")
+        let start = Instant::now();
+        self.background.interrupt(self).pause(self, cause, mutators, start)
     }
 
     /// Keeps `object`, and whatever shares its region, from moving until `unpin`. It must be kept alive otherwise.
@@ -157,7 +176,7 @@ impl Heap {
     }
 
     pub fn has_pending_references(&self) -> bool {
-        self.pending.get() != 0
+        self.pending.peek() != 0
     }
 
     /// The first of the references that collections have cleared, chained through `discovered`, or 0.

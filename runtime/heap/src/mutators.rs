@@ -11,8 +11,8 @@ pub trait Mutators {
     /// several times, and the objects cannot be read until the collection is over.
     fn stack_roots(&mut self, visit: &mut dyn FnMut(&mut usize));
 
-    /// Visits the `Owned` roots that `class` keeps alive. Marking asks for each class that it reaches: through
-    /// an instance, a mirror or [`Self::live_classes`]. Concurrent marking asks once more before it ends.
+    /// Visits the `Owned` roots that `class` keeps alive. Marking asks once for each class that it reaches: through
+    /// an instance, a mirror or [`Self::live_classes`].
     fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root));
 
     /// Visits the classes that are alive without any object: those never unloaded, and those with running methods.
@@ -21,4 +21,10 @@ pub trait Mutators {
     /// Marking is complete, and the `Weak` and `Owned` roots of dead objects are cleared. Classes that are not live
     /// may be freed from now on, and so may roots.
     fn after_marking(&mut self, is_class_live: &dyn Fn(u32) -> bool);
+
+    /// The heap would like to mark concurrently. True promises that from now on all code has the snapshot barrier.
+    /// Otherwise the old generation is collected in a pause.
+    fn require_snapshot_barrier(&mut self) -> bool {
+        false
+    }
 }

@@ -50,22 +50,6 @@ pub fn array_size(element_shift: u8, length: usize) -> usize {
 }
 
 /// # Safety
-/// `slot` is the address of a reference field or element of a live object.
-#[inline(always)]
-pub unsafe fn load_reference(slot: usize) -> usize {
-    Slot(slot).load()
-}
-
-/// Stores with the write barrier.
-///
-/// # Safety
-/// As for [`load_reference`], and `value` is null or a live object.
-#[inline(always)]
-pub unsafe fn store_reference(slot: usize, value: usize) {
-    Slot(slot).store_with_barrier(value);
-}
-
-/// # Safety
 /// `object` is a live object whose class word, and length or size if it has one, are written.
 #[inline]
 pub unsafe fn object_size(object: usize) -> usize {
@@ -90,7 +74,7 @@ impl Slot {
     }
 
     #[inline(always)]
-    fn cell(&self) -> &AtomicU32 {
+    pub fn cell(&self) -> &AtomicU32 {
         // SAFETY: a slot is an aligned word of the heap.
         unsafe { AtomicU32::from_ptr(self.0 as *mut u32) }
     }
@@ -106,7 +90,7 @@ impl Slot {
     }
 
     #[inline(always)]
-    pub fn store_with_barrier(self, target: usize) {
+    pub fn store_and_dirty(self, target: usize) {
         self.store(target);
         self.dirty_card();
     }

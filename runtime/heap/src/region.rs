@@ -161,6 +161,11 @@ impl Regions {
         (self.limit - self.in_use) * REGION_SIZE
     }
 
+    /// Bytes of address space.
+    pub fn reserved(&self) -> usize {
+        self.reserved * REGION_SIZE
+    }
+
     /// Bytes from the start of the heap to the end of the last region that was ever used.
     pub fn extent(&self) -> usize {
         self.table.len() * REGION_SIZE
@@ -297,14 +302,5 @@ impl Index<RegionId> for Regions {
 impl IndexMut<RegionId> for Regions {
     fn index_mut(&mut self, id: RegionId) -> &mut Region {
         &mut self.table[id.index()]
-    }
-}
-
-impl Drop for Regions {
-    fn drop(&mut self) {
-        for id in (0..self.table.len() as u32).map(RegionId) {
-            id.set_state(State::NONE);
-            id.pins().store(0, Relaxed);
-        }
     }
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rjit_abi::layout::space::ROOTS;
 
 use crate::cards::{self, CARD_SIZE, Cards};
+use crate::snapshot::keep_alive;
 
 const ROOT_SIZE: usize = 8;
 const BLOCK_SIZE: usize = Cards::GRAIN;
@@ -30,7 +31,7 @@ pub enum RootKind {
 /// A handle to a slot that holds the whole address of an object, or 0. The heap must exist.
 ///
 /// `new`, `get` and `set` deal in addresses, so the caller must be a thread that a collection would wait for.
-/// `free` may be called at any time.
+/// So must one that frees an `Owned` root. Others may be freed at any time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Root(NonZeroU32);
@@ -68,7 +69,8 @@ static TABLE: Mutex<Table> = Mutex::new(Table::EMPTY);
 impl Root {
     pub fn new(object: usize, kind: RootKind) -> Self {
         let root = TABLE.lock().take(kind);
-        root.set(object);
+        root.slot().store(object, Release);
+        root.dirty_card();
         root
     }
 
@@ -92,18 +94,29 @@ impl Root {
 
     #[inline]
     pub fn get(self) -> usize {
+        let object = self.peek();
+        keep_alive(object);
+        object
+    }
+
+    /// Reads the slot without keeping its object alive. The result is only for comparing, as with null.
+    #[inline]
+    pub fn peek(self) -> usize {
         self.slot().load(Acquire)
     }
 
     #[inline]
     pub fn set(self, object: usize) {
+        keep_alive(self.peek());
         self.slot().store(object, Release);
         self.dirty_card();
     }
 
     /// Sets the slot if it holds `current`. Otherwise returns what it holds.
     pub fn compare_and_set(self, current: usize, object: usize) -> Result<(), usize> {
-        self.slot().compare_exchange(current, object, Release, Acquire).map(|_| self.dirty_card())
+        let result = self.slot().compare_exchange(current, object, Release, Acquire);
+        keep_alive(result.unwrap_or_else(|found| found));
+        result.map(|_| self.dirty_card())
     }
 
     pub fn kind(self) -> RootKind {
@@ -117,6 +130,9 @@ impl Root {
         let previous = self.slot().swap(table.freed[kind as usize] | FREE, Relaxed);
         assert!(previous & FREE == 0, "a root was freed twice");
         table.freed[kind as usize] = self.address() as usize;
+        if kind == RootKind::Owned {
+            keep_alive(previous);
+        }
     }
 
     fn block(self) -> usize {
@@ -131,7 +147,7 @@ impl Root {
 
     /// The object, unless the slot is null or free.
     pub(crate) fn object(self) -> Option<usize> {
-        Some(self.get()).filter(|&value| value != 0 && value & FREE == 0)
+        Some(self.peek()).filter(|&value| value != 0 && value & FREE == 0)
     }
 
     /// The collector's store, which loses to a `free` from another thread.
@@ -185,9 +201,4 @@ impl RootSet {
 
 impl RootKind {
     pub(crate) const ALL: &[Self] = &[Self::Strong, Self::Weak, Self::Owned];
-}
-
-/// Starts over, for a new heap.
-pub(crate) fn reset() {
-    *TABLE.lock() = Table::EMPTY;
 }

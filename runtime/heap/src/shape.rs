@@ -47,12 +47,19 @@ pub struct Shape {
     instance_size: u32,
     pub(crate) kind: Kind,
     pub(crate) element_shift: u8,
-    /// The last marking that reached this class.
+    /// The last marking that reached this class, or that had begun when it was made.
     epoch: AtomicU16,
     /// Bit `n` stands for offset `LAST_NEAR_OFFSET - 4 * n`. Going up the bits visits fields last to first,
     /// so they come off a stack first to last, and an object's first child is copied right behind it.
     pub(crate) near_references: u64,
     pub(crate) far_references: Box<[u32]>,
+}
+
+/// Counts markings.
+static EPOCH: AtomicU16 = AtomicU16::new(0);
+
+pub(crate) fn next_epoch() -> u16 {
+    EPOCH.fetch_add(1, Relaxed).wrapping_add(1)
 }
 
 pub(crate) const LAST_NEAR_OFFSET: u32 = 63 * 4;
@@ -84,7 +91,7 @@ impl Shape {
                 InstanceKind::Reference(Strength::Phantom) => Kind::Phantom,
             },
             element_shift: 0,
-            epoch: AtomicU16::new(0),
+            epoch: AtomicU16::new(EPOCH.load(Relaxed)),
             near_references: near.fold(0, |bits, distance| bits | 1 << (distance / 4)),
             far_references,
         }

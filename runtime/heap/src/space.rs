@@ -11,6 +11,10 @@ pub(crate) struct Space {
     pub regions: Regions,
     /// A bit for each old object, and none in other regions.
     pub starts: Bitmap,
+    /// Clear, except during marking.
+    pub marks: Bitmap,
+    /// Clear too, except for what the snapshot barrier has logged.
+    pub logged: Bitmap,
     /// What is left of the region being filled, for each age.
     young: [Range<usize>; MAX_AGE as usize + 1],
     old: Range<usize>,
@@ -21,8 +25,8 @@ pub(crate) struct Space {
 }
 
 impl Space {
-    pub fn new(regions: Regions, starts: Bitmap, eden_budget: usize) -> Self {
-        Self { regions, starts, young: Default::default(), old: 0..0, eden_taken: 0, eden_budget }
+    pub fn new(regions: Regions, [starts, marks, logged]: [Bitmap; 3], eden_budget: usize) -> Self {
+        Self { regions, starts, marks, logged, young: Default::default(), old: 0..0, eden_taken: 0, eden_budget }
     }
 
     fn rest(&mut self, role: Role) -> &mut Range<usize> {
@@ -44,11 +48,16 @@ impl Space {
         Some(piece)
     }
 
+    /// Whether the next piece would follow this one in its region.
+    pub fn is_last_piece(&mut self, role: Role, piece: &Range<usize>) -> bool {
+        self.rest(role).start == piece.end && !piece.end.is_multiple_of(REGION_SIZE)
+    }
+
     /// Takes back the unused end of a piece. It can be used again only if nothing was carved after it.
     pub fn give_back(&mut self, role: Role, unused: Range<usize>) {
         if !unused.is_empty() {
             self.regions[RegionId::of(unused.start)].used -= unused.len();
-            if self.rest(role).start == unused.end && !unused.end.is_multiple_of(REGION_SIZE) {
+            if self.is_last_piece(role, &unused) {
                 self.rest(role).start = unused.start;
             }
         }
@@ -92,6 +101,11 @@ impl Space {
     /// Leaves the old region being filled, so that it may be freed or moved.
     pub fn close_old(&mut self) {
         self.old = 0..0;
+    }
+
+    pub fn clear_marks(&self) {
+        self.marks.discard(self.regions.extent());
+        self.logged.discard(self.regions.extent());
     }
 
     /// Eden, the survivors and the old generation.

@@ -1,0 +1,359 @@
+//! Copies what is alive out of the condemned regions, depth first, so that objects land beside their children.
+//!
+//! A copied object's old header becomes a forwarding mark: flags in the class word, and the compressed new address
+//! in place of the lock word, which the copy has. An object that cannot move (it is large or pinned, or memory ran
+//! out) keeps its header and gets only the flags, so a failed promotion needs no undoing.
+//!
+//! A slot may be a task twice, since a card's scan takes in whole instances. The second time finds it up to date.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use crate::bitmap::Bitmap;
+use crate::cards::CARD_SIZE;
+use crate::mark::Marker;
+use crate::memory::{self, KB};
+use crate::object::{Object, Slot, Slots, Tail, compress, decompress};
+use crate::old_scan;
+use crate::references::{Discovery, Judge};
+use crate::region::{MAX_AGE, REGION_SIZE, Role, State};
+use crate::shape::{Kind, Shape};
+use crate::space::Space;
+use crate::tracing::{Task, Tracer, Work};
+
+const FORWARDED: u64 = 1;
+const UNMOVED: u64 = 2;
+const STILL_YOUNG: u64 = 4;
+const FLAGS: u64 = 7;
+
+/// Small objects are copied in steps of this many bytes, so a buffer keeps that much spare.
+const COPY_STEP: usize = 32;
+const MAX_STEPPED_COPY: usize = 256;
+const BUFFER_SIZE: usize = 16 * KB;
+/// An object this large does not make a worker give up the rest of its buffer.
+const UNBUFFERED_SIZE: usize = BUFFER_SIZE / 16;
+
+/// Bytes by the age that they have after the collection, where 0 is promotion.
+pub(crate) type ByAge = [usize; MAX_AGE as usize + 1];
+
+/// Where a survivor is now.
+#[derive(Clone, Copy)]
+pub(crate) struct Survivor {
+    pub address: usize,
+    pub is_young: bool,
+}
+
+impl Survivor {
+    #[inline(always)]
+    fn decode(object: Object, header: u64) -> Self {
+        let address = if header & UNMOVED == 0 { decompress((header >> 32) as u32) } else { object.address() };
+        Self { address, is_young: header & STILL_YOUNG != 0 }
+    }
+
+    /// What became of the object at `address` in a condemned region, if it has been reached.
+    pub fn of(address: usize) -> Option<Self> {
+        // SAFETY: condemned regions are intact until the collection ends.
+        let object = unsafe { Object::at(address) };
+        let header = object.header().load(Relaxed);
+        (header & FORWARDED != 0).then(|| Self::decode(object, header))
+    }
+
+    /// Takes the flags off an object that did not move.
+    pub fn settle(object: Object) {
+        object.header().store(object.header().load(Relaxed) & !FLAGS, Relaxed);
+    }
+}
+
+/// What one worker did.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub copied: ByAge,
+    pub unmoved: Vec<Object>,
+    pub ran_out_of_memory: bool,
+    /// Slots that refer into candidates for a mixed collection.
+    pub remembered: Vec<Slot>,
+}
+
+/// Aligned so that no two workers write to one cache line.
+#[repr(align(128))]
+pub(crate) struct Evacuator<'a> {
+    stack: Vec<Task>,
+    /// By age.
+    buffers: [Range<usize>; MAX_AGE as usize + 1],
+    starts: Bitmap,
+    /// The states that call for [`Self::note`].
+    watched: State,
+    space: &'a Mutex<Space>,
+    /// During concurrent marking.
+    marker: Option<&'a mut Marker>,
+    discovery: Discovery,
+    harvest: Harvest,
+}
+
+fn role_for(age: usize) -> Role {
+    if age == 0 { Role::Old } else { Role::Young(age as u8) }
+}
+
+impl<'a> Evacuator<'a> {
+    /// `shades` is whether marking starts here, so that `marker` needs the old objects that survivors refer to.
+    pub fn new(space: &'a Mutex<Space>, discovery: Discovery, marker: Option<&'a mut Marker>, shades: bool) -> Self {
+        let watched = State::YOUNG.with(if shades { State::OLD } else { State::CANDIDATE });
+        let starts = space.lock().starts;
+        let (stack, buffers, harvest) = Default::default();
+        Self { stack, buffers, starts, watched, space, marker, discovery, harvest }
+    }
+
+    /// Keeps alive the object that a root refers to. Other workers must not be running.
+    #[inline]
+    pub fn reach_root(&mut self, address: usize) -> Survivor {
+        let state = State::of(address);
+        if state.has(State::CONDEMNED) {
+            return self.forward::<false>(address, state);
+        }
+        Survivor { address, is_young: state.has(State::YOUNG) }
+    }
+
+    pub fn finish(mut self) -> Harvest {
+        let mut space = self.space.lock();
+        for (age, buffer) in self.buffers.into_iter().enumerate() {
+            self.harvest.copied[age] -= buffer.len();
+            space.give_back(role_for(age), buffer);
+        }
+        self.harvest
+    }
+
+    /// Makes a task of the slot if it refers to a condemned object.
+    #[inline(always)]
+    fn consider<const SHARED: bool>(&mut self, slot: Slot) {
+        let target = slot.load();
+        let state = State::of(target);
+        if state.has(State::CONDEMNED) {
+            memory::prefetch(target);
+            self.stack.push(Task::one(slot.address()));
+        } else if state.has(self.watched) {
+            self.note::<SHARED>(slot, target, state);
+        }
+    }
+
+    #[inline(always)]
+    fn update<const SHARED: bool>(&mut self, slot: Slot) {
+        let target = slot.load();
+        let state = State::of(target);
+        if state.has(State::CONDEMNED) {
+            let survivor = self.forward::<SHARED>(target, state);
+            slot.store(survivor.address);
+            if survivor.is_young {
+                slot.dirty_card();
+            }
+        } else if state.has(self.watched) {
+            self.note::<SHARED>(slot, target, state);
+        }
+    }
+
+    /// Keeps the records about a reference that needs no update.
+    #[inline(never)]
+    fn note<const SHARED: bool>(&mut self, slot: Slot, target: usize, state: State) {
+        if state.has(State::YOUNG) {
+            slot.dirty_card();
+        } else if let Some(marker) = &mut self.marker {
+            marker.shade::<SHARED>(target);
+        } else if !State::of(slot.address()).has(State::YOUNG) {
+            self.harvest.remembered.push(slot);
+        }
+    }
+
+    #[inline(always)]
+    fn forward<const SHARED: bool>(&mut self, address: usize, state: State) -> Survivor {
+        // SAFETY: a live slot refers to it, and condemned regions are intact until the collection ends.
+        let object = unsafe { Object::at(address) };
+        let header = object.header().load(Relaxed);
+        if header & FORWARDED != 0 {
+            return Survivor::decode(object, header);
+        }
+        // SAFETY: a live object's class is loaded.
+        let shape = unsafe { Shape::of_class(header as u32) };
+        let size = object.size_as(shape);
+        let age = usize::from(state.next_age());
+        let buffer = &mut self.buffers[age];
+        if state.has(State::IN_PLACE) || buffer.start + size + COPY_STEP > buffer.end {
+            return self.forward_slowly::<SHARED>(object, header, shape, state);
+        }
+        let to = buffer.start;
+        if let Err(survivor) = Self::claim::<SHARED>(object, header, u64::from(compress(to)) << 32, age) {
+            return survivor;
+        }
+        buffer.start += size;
+        self.copy::<SHARED>(object, header, shape, to..to + size, age)
+    }
+
+    /// Replaces the header with `mark` and the flags, unless another worker got there first.
+    #[inline(always)]
+    fn claim<const SHARED: bool>(object: Object, header: u64, mark: u64, age: usize) -> Result<(), Survivor> {
+        let mark = mark | FORWARDED | if age == 0 { 0 } else { STILL_YOUNG };
+        if SHARED {
+            let swapped = object.header().compare_exchange(header, mark, Relaxed, Relaxed);
+            return swapped.map(drop).map_err(|winner| Survivor::decode(object, winner));
+        }
+        object.header().store(mark, Relaxed);
+        Ok(())
+    }
+
+    /// `to` is followed by [`COPY_STEP`] spare bytes.
+    #[inline(always)]
+    fn copy<const SHARED: bool>(
+        &mut self,
+        from: Object,
+        header: u64,
+        shape: &Shape,
+        to: Range<usize>,
+        age: usize,
+    ) -> Survivor {
+        let size = to.end - to.start;
+        // The header is left out: reading it back together with its neighbours would wait for the mark's store.
+        let (source, destination) = ((from.address() + 8) as *const u8, (to.start + 8) as *mut u8);
+        // SAFETY: this worker owns the destination and its spare bytes. What is read past the object is mapped,
+        // and the collector never interprets it.
+        let copy = unsafe {
+            destination.copy_from_nonoverlapping(source, COPY_STEP);
+            if size > MAX_STEPPED_COPY {
+                destination.copy_from_nonoverlapping(source, size - 8);
+            } else {
+                let mut done = COPY_STEP;
+                while done + 8 < size {
+                    destination.add(done).copy_from_nonoverlapping(source.add(done), COPY_STEP);
+                    done += COPY_STEP;
+                }
+            }
+            Object::at(to.start)
+        };
+        copy.header().store(header, Relaxed);
+        if age == 0 {
+            self.starts.set(to.start);
+        }
+        self.scan::<SHARED>(copy, shape, age)
+    }
+
+    #[inline(always)]
+    fn scan<const SHARED: bool>(&mut self, object: Object, shape: &Shape, age: usize) -> Survivor {
+        if let Some(marker) = &mut self.marker {
+            marker.adopt::<SHARED>(object, shape, age == 0);
+        }
+        match object.visit_fields(shape, |slot| self.consider::<SHARED>(slot)) {
+            Tail::None => {}
+            Tail::Slots(slots) => self.scan_slots::<SHARED>(slots),
+            Tail::Referent => self.scan_referent::<SHARED>(object, shape.kind),
+        }
+        Survivor { address: object.address(), is_young: age != 0 }
+    }
+
+    #[inline(never)]
+    fn scan_slots<const SHARED: bool>(&mut self, slots: Slots) {
+        if slots.range().len() > Task::MAX_LENGTH {
+            return Task::push_slots(&mut self.stack, slots);
+        }
+        slots.for_each(|slot| self.consider::<SHARED>(slot));
+    }
+
+    #[inline(never)]
+    fn scan_referent<const SHARED: bool>(&mut self, reference: Object, kind: Kind) {
+        let slot = self.discovery.layout.referent_of(reference);
+        if !(State::of(slot.load()).has(State::CONDEMNED) && self.discovery.discover(reference, kind)) {
+            self.consider::<SHARED>(slot);
+        }
+    }
+
+    #[inline(never)]
+    fn scan_cards<const SHARED: bool>(&mut self, cards: Range<usize>) {
+        let layout = self.discovery.layout;
+        old_scan::visit_cards(self.starts, &layout, cards, |slot| self.consider::<SHARED>(slot));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn forward_slowly<const SHARED: bool>(
+        &mut self,
+        object: Object,
+        header: u64,
+        shape: &Shape,
+        state: State,
+    ) -> Survivor {
+        let (size, mut age) = (object.size_as(shape), usize::from(state.next_age()));
+        if !state.has(State::IN_PLACE) {
+            if let Some(to) = self.make_room(age, size) {
+                // A worker that loses the race leaves a gap, which nothing ever walks over.
+                let claimed = Self::claim::<SHARED>(object, header, u64::from(compress(to)) << 32, age);
+                return claimed.err().unwrap_or_else(|| self.copy::<SHARED>(object, header, shape, to..to + size, age));
+            }
+            self.harvest.ran_out_of_memory = true;
+            age = 0;
+        }
+        Self::claim::<SHARED>(object, header, header | UNMOVED, age).err().unwrap_or_else(|| {
+            self.harvest.unmoved.push(object);
+            self.scan::<SHARED>(object, shape, age)
+        })
+    }
+
+    /// Takes `size` bytes that have spare ones after them, along with a new buffer if this one is nearly used up.
+    fn make_room(&mut self, age: usize, size: usize) -> Option<usize> {
+        if self.harvest.ran_out_of_memory {
+            return None;
+        }
+        let needed = (size + COPY_STEP).next_multiple_of(CARD_SIZE);
+        let (buffer, copied) = (&mut self.buffers[age], &mut self.harvest.copied[age]);
+        let mut space = self.space.lock();
+        let keeps_buffer = buffer.len() >= UNBUFFERED_SIZE && !space.is_last_piece(role_for(age), buffer);
+        let piece = space.carve(role_for(age), needed, if keeps_buffer { needed } else { needed.max(BUFFER_SIZE) })?;
+        *copied += piece.len();
+        if keeps_buffer {
+            return Some(piece.start);
+        }
+        if piece.start == buffer.end && !piece.start.is_multiple_of(REGION_SIZE) {
+            buffer.end = piece.end;
+        } else {
+            *copied -= buffer.len();
+            space.give_back(role_for(age), std::mem::replace(buffer, piece));
+        }
+        buffer.start += size;
+        Some(buffer.start - size)
+    }
+}
+
+impl Tracer for Evacuator<'_> {
+    fn stack(&mut self) -> &mut Vec<Task> {
+        &mut self.stack
+    }
+
+    #[inline(never)]
+    fn work<const SHARED: bool>(&mut self, count: usize) {
+        for _ in 0..count {
+            match self.stack.pop().map(Task::work) {
+                None => return,
+                // SAFETY: only slots of survivors and of old objects are made tasks.
+                Some(Work::One(slot)) => self.update::<SHARED>(unsafe { Slot::at(slot) }),
+                Some(Work::Slots(slots)) => self.scan_slots::<SHARED>(slots),
+                Some(Work::Cards(cards)) => self.scan_cards::<SHARED>(cards),
+            }
+        }
+    }
+}
+
+impl Judge for Evacuator<'_> {
+    fn discovery(&mut self) -> &mut Discovery {
+        &mut self.discovery
+    }
+
+    fn survives(&mut self, referent: Slot) -> bool {
+        let target = referent.load();
+        let survives = !State::of(target).has(State::CONDEMNED) || Survivor::of(target).is_some();
+        if survives {
+            self.update::<false>(referent);
+        }
+        survives
+    }
+
+    fn resurrect(&mut self, referent: Slot) {
+        self.consider::<false>(referent);
+    }
+}

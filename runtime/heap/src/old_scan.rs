@@ -1,0 +1,37 @@
+//! Finds the reference slots that belong to some cards of the old generation.
+
+use std::ops::Range;
+
+use crate::bitmap::Bitmap;
+use crate::cards::CARD_SIZE;
+use crate::object::{Object, Slot, Tail};
+use crate::references::ReferenceLayout;
+use crate::region::{RegionId, Regions};
+use crate::shape::Kind;
+use crate::tracing::Task;
+
+/// Makes tasks of `cards`, which lie in the old region `id` or in those that continue it.
+pub(crate) fn push_tasks(stack: &mut Vec<Task>, regions: &Regions, id: RegionId, cards: Range<usize>) {
+    if !regions[id].is_large {
+        return Task::push_cards(stack, cards);
+    }
+    // SAFETY: a large region starts with its object, and an old one's class is loaded.
+    let object = unsafe { Object::at(id.start()) };
+    match (object.shape().kind, object.visit_fields(object.shape(), |_| ())) {
+        (Kind::PrimitiveArray, _) => {}
+        (Kind::ReferenceArray, Tail::Slots(elements)) => Task::push_slots(stack, elements.within(&cards)),
+        _ => Task::push_cards(stack, id.start()..id.start() + CARD_SIZE),
+    }
+}
+
+/// Visits the slots of the instances that overlap `cards`, and the array elements that lie in them.
+#[inline(always)]
+pub(crate) fn visit_cards(starts: Bitmap, layout: &ReferenceLayout, cards: Range<usize>, mut visit: impl FnMut(Slot)) {
+    let earlier = RegionId::of(cards.start).start()..cards.start;
+    // SAFETY: the bitmap has a bit for each old object and no other.
+    let object_at = |address| unsafe { Object::at(address) };
+    if let Some(start) = starts.last(earlier).filter(|&start| start + object_at(start).size() > cards.start) {
+        layout.visit_within(object_at(start), &cards, &mut visit);
+    }
+    starts.for_each(cards.clone(), |start| layout.visit_within(object_at(start), &cards, &mut visit));
+}
