@@ -77,7 +77,7 @@ pub unsafe fn compare_and_exchange_reference(slot: usize, expected: usize, value
 pub unsafe fn before_overwriting(start: usize, count: usize) {
     if snapshot::is_on() {
         // SAFETY: by the contract.
-        unsafe { Slots::at(start..start + count * SLOT_SIZE) }.for_each(|slot| snapshot::log(slot.load()));
+        unsafe { Slots::at(start..start + count * SLOT_SIZE) }.iter().for_each(|slot| snapshot::log(slot.load()));
     }
 }
 

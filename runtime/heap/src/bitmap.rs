@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use rjit_abi::layout::space::{CARD_SHIFT, HEAP};
 
 use crate::cards::CARD_SIZE;
-use crate::memory::{self, Mapping};
+use crate::memory::{self, MB, Mapping};
 
 /// The bytes that one bit stands for.
 pub(crate) const GRANULE: usize = CARD_SIZE / 64;
@@ -43,6 +43,8 @@ impl SharedBitmap {
 impl Bitmap {
     pub fn map(heap_size: usize) -> io::Result<(Self, Mapping)> {
         let mapping = Mapping::anywhere(heap_size / 64)?;
+        // Only a large heap gets past the first huge page, and its marking would miss the TLB at every bit.
+        memory::prefer_huge_pages(mapping.range().start + 2 * MB..mapping.range().end);
         Ok((Self { origin: mapping.range().start.wrapping_sub(HEAP / 64) }, mapping))
     }
 

@@ -1,22 +1,26 @@
 //! Decides what each pause does, and keeps the books.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use crate::compact::{Compactor, Forwarding};
 use crate::concurrent::Phase;
+use crate::deduplicate::Deduplicator;
 use crate::gang::Gang;
 use crate::mark::Marking;
 use crate::memory::MB;
 use crate::mixed::Candidates;
 use crate::references::{Discovery, ReferenceLayout};
-use crate::region::{REGION_SIZE, Role};
+use crate::region::{REGION_SIZE, RegionId, Role};
 use crate::report::{Cause, Collection, CollectionKind};
 use crate::sizing::Sizing;
 use crate::{Config, Heap, Mutators, Policy, verify, young};
 
-/// Under the adaptive policy, an old generation with less alive than this is collected in a pause.
-const CONCURRENT_SIZE: usize = 128 * MB;
+/// Giving memory back takes time, so an ordinary pause gives back no more than this.
+const MAX_TRIM: usize = 128 * MB;
+/// An idle heap is collected if it has grown by this much, and by a quarter, since it last was.
+const IDLE_GROWTH: usize = 32 * MB;
 /// Under stress, one collection in this many is of the old generation.
 const STRESS_OLD_INTERVAL: u64 = 16;
 
@@ -41,18 +45,38 @@ pub(crate) struct Collector {
     last_pause_end: Instant,
     /// The time spent so far on the concurrent marking.
     marking_cost: Duration,
+    /// Since the last idle collection.
+    least_committed: usize,
+    deduplicator: Deduplicator,
 }
 
 impl Collector {
     pub fn new(config: &Config, forwarding: Forwarding) -> Self {
         let now = Instant::now();
-        let (phase, gang, marking_cost) = Default::default();
+        let (phase, gang, marking_cost, least_committed, deduplicator) = Default::default();
         let sizing = Sizing::new(config);
-        Self { phase, sizing, gang, forwarding, born: now, last_pause_end: now, marking_cost }
+        Self {
+            phase,
+            sizing,
+            gang,
+            forwarding,
+            born: now,
+            last_pause_end: now,
+            marking_cost,
+            least_committed,
+            deduplicator,
+        }
     }
 
     pub fn first_eden_budget(&self, max_size: usize) -> usize {
         self.sizing.eden_budget(max_size, 0)
+    }
+
+    pub fn has_idle_work(&self, committed: usize) -> bool {
+        match self.phase {
+            Phase::Idle => committed > self.least_committed + IDLE_GROWTH.max(self.least_committed / 4),
+            _ => true,
+        }
     }
 
     pub fn work_in_background(&mut self, heap: &Heap, should_stop: &(dyn Fn() -> bool + Sync)) {
@@ -83,17 +107,22 @@ impl Collector {
             verify::check(heap, &self.phase, mutators, format_args!("after collection {number} ({kind:?})"));
         }
 
+        if cause == Cause::Idle {
+            self.sizing.after_idling();
+        }
         let mut space = heap.space.lock();
         let [eden, survivors, old] = space.usage();
         space.eden_budget = self.sizing.eden_budget(space.regions.available(), survived);
         let worth_keeping = match cause {
-            Cause::Explicit => self.sizing.least_worth_keeping(space.regions.footprint()),
-            _ => self.sizing.worth_keeping(old.committed) + survivors.committed,
+            Cause::Explicit | Cause::Idle => self.sizing.least_worth_keeping(space.regions.footprint()),
+            _ => (self.sizing.worth_keeping(old.committed) + survivors.committed)
+                .max(space.regions.committed().saturating_sub(MAX_TRIM)),
         };
         space.regions.trim(worth_keeping);
         let (used_after, committed) = (eden.used + survivors.used + old.used, space.regions.committed());
         drop(space);
 
+        self.least_committed = if cause == Cause::Idle { committed } else { self.least_committed.min(committed) };
         self.last_pause_end = Instant::now();
         let pause = self.last_pause_end - start;
         let totals = &mut heap.totals.lock()[usize::from(kind == CollectionKind::Full)];
@@ -133,12 +162,13 @@ impl Pause<'_> {
             Cause::Explicit => return self.full(Effort::Thorough),
             Cause::LastResort { .. } => return self.full(Effort::LastResort),
             Cause::Allocation { size } => size,
-            Cause::Stress => 0,
+            Cause::Stress | Cause::Idle => 0,
         };
         let is_stressed = cause == Cause::Stress && (self.heap.collections() + 1).is_multiple_of(STRESS_OLD_INTERVAL);
-        let is_old_due = is_stressed || self.collector.sizing.is_old_due(self.old_footprint());
+        let is_forced = is_stressed || cause == Cause::Idle;
+        let is_old_due = is_forced || self.collector.sizing.is_old_due(self.old_footprint());
         let kind = if is_old_due && !(self.is_concurrent() && self.mutators.require_snapshot_barrier()) {
-            self.full(if is_stressed { Effort::Thorough } else { Effort::Routine })
+            self.full(if is_forced { Effort::Thorough } else { Effort::Routine })
         } else if !self.has_room_to_copy() {
             self.full(Effort::Routine)
         } else {
@@ -152,10 +182,12 @@ impl Pause<'_> {
         match self.heap.config.policy {
             Policy::Serial | Policy::Parallel => false,
             Policy::Concurrent => true,
-            Policy::Adaptive => {
-                !matches!(self.collector.phase, Phase::Idle) || self.collector.sizing.old_live >= CONCURRENT_SIZE
-            }
+            Policy::Adaptive => self.is_cycle_running() || self.collector.sizing.is_old_large(self.old_footprint()),
         }
+    }
+
+    fn is_cycle_running(&self) -> bool {
+        !matches!(self.collector.phase, Phase::Idle)
     }
 
     fn old_footprint(&self) -> usize {
@@ -185,7 +217,7 @@ impl Pause<'_> {
 
     /// A young collection, and whatever the concurrent collection of the old generation needs from a pause.
     fn young_and_concurrent(&mut self, is_old_due: bool) -> CollectionKind {
-        let starts_marking = is_old_due && matches!(self.collector.phase, Phase::Idle);
+        let starts_marking = is_old_due && !self.is_cycle_running();
         let was_marked = matches!(&self.collector.phase, Phase::Marking(marking) if !marking.has_grey_objects());
         if starts_marking {
             let discovery = self.discovery();
@@ -203,9 +235,8 @@ impl Pause<'_> {
                 return CollectionKind::ConcurrentStart;
             }
             Phase::Marking(marking) if was_marked || is_overdue => {
-                if marking.complete(self.gang, self.mutators, &should_stop) {
-                    return self.remark();
-                }
+                let is_complete = marking.complete(self.gang, self.mutators, &should_stop);
+                return if is_complete { self.remark() } else { kind };
             }
             Phase::Marking(marking) => _ = marking.shade_new_classes(self.mutators),
             Phase::Evacuating(candidates) if candidates.is_empty() => self.collector.phase = Phase::Idle,
@@ -251,7 +282,15 @@ impl Pause<'_> {
         if outcome.ran_out_of_memory {
             return self.full(Effort::Thorough);
         }
+        self.deduplicate(outcome.promoted_into);
         if old_regions.is_empty() { CollectionKind::Young } else { CollectionKind::Mixed }
+    }
+
+    fn deduplicate(&mut self, old_cards: impl IntoIterator<Item = Range<usize>>) {
+        if let Some(&layout) = self.heap.string_layout.get() {
+            let starts = self.heap.space.lock().starts;
+            old_cards.into_iter().for_each(|cards| self.collector.deduplicator.visit(layout, starts, cards));
+        }
     }
 
     fn remark(&mut self) -> CollectionKind {
@@ -314,8 +353,9 @@ impl Pause<'_> {
         let sparse = space.regions.select(|id, region| !region.is_large && !id.is_pinned() && region.used <= max_live);
         let compactor = Compactor { table: &self.collector.forwarding, starts: space.starts, layout: self.layout() };
         compactor.run(&mut space, self.gang, self.mutators, &sparse, chains);
-        let live = space.regions.footprint();
+        let (live, regions) = (space.regions.footprint(), space.regions.select(|_, _| true));
         drop(space);
+        self.deduplicate(regions.into_iter().map(RegionId::range));
         self.resize_old(before + eden.used + survivors.used, live, start.elapsed());
         CollectionKind::Full
     }

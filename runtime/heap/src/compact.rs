@@ -5,6 +5,7 @@
 //! without reading the heap, and one pass can both move objects and update their references.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rjit_abi::layout::space::HEAP;
@@ -145,15 +146,27 @@ impl Compactor<'_> {
     #[inline(always)]
     fn update(&self, address: usize) {
         // SAFETY: it is marked, and has not moved yet.
-        self.layout.visit_all(unsafe { Object::at(address) }, |slot| {
-            let target = slot.load();
-            if State::of(target).has(State::CONDEMNED) {
-                slot.store(self.table.forward(target));
-            }
-        });
+        self.layout.visit_all(
+            unsafe { Object::at(address) },
+            #[inline(always)]
+            |slot| {
+                let target = slot.load();
+                if State::of(target).has(State::CONDEMNED) {
+                    slot.store(self.table.forward(target));
+                }
+            },
+        );
     }
 
     fn slide(&self, id: RegionId) {
+        // Neighbours move together, once their references are updated.
+        let (mut run, mut run_destination) = (0..0, 0);
+        let move_run = |run: Range<usize>, to: usize| {
+            if run.start != to {
+                // SAFETY: whatever lay at the destination is dead or has moved already.
+                unsafe { (to as *mut u8).copy_from(run.start as *const u8, run.len()) };
+            }
+        };
         for card in id.range().step_by(CARD_SIZE) {
             let bits = self.starts.word(card).load(Relaxed);
             if bits == 0 {
@@ -163,18 +176,17 @@ impl Compactor<'_> {
             // SAFETY: the table covers the heap, and planning is over.
             let mut to = decompress(unsafe { self.table.entry(card).read() }.destination);
             for from in Bitmap::addresses(card, bits) {
+                if from != run.end || to != run_destination + (run.end - run.start) {
+                    move_run(std::mem::replace(&mut run, from..from), std::mem::replace(&mut run_destination, to));
+                }
                 self.update(from);
-                // SAFETY: it is marked, and whatever lay at its destination is dead or has moved already.
-                let size = unsafe {
-                    let size = Object::at(from).size();
-                    if to != from {
-                        (to as *mut u8).copy_from(from as *const u8, size);
-                    }
-                    size
-                };
                 self.starts.set(to);
+                // SAFETY: it is marked, and has not moved yet.
+                let size = unsafe { Object::at(from) }.size();
+                run.end += size;
                 to += size;
             }
         }
+        move_run(run, run_destination);
     }
 }

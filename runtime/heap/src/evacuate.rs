@@ -7,7 +7,8 @@
 //! A slot may be a task twice, since a card's scan takes in whole instances. The second time finds it up to date.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
 
 use parking_lot::Mutex;
 
@@ -15,22 +16,21 @@ use crate::bitmap::Bitmap;
 use crate::cards::CARD_SIZE;
 use crate::mark::Marker;
 use crate::memory::{self, KB};
-use crate::object::{Object, Slot, Slots, Tail, compress, decompress};
+use crate::object::{Object, Slot, Slots, Tail, compress, decompress, shift};
 use crate::old_scan;
 use crate::references::{Discovery, Judge};
 use crate::region::{MAX_AGE, REGION_SIZE, Role, State};
-use crate::shape::{Kind, Shape};
+use crate::shape::{Kind, NEAR_SLOTS, Shape};
 use crate::space::Space;
-use crate::tracing::{Task, Tracer, Work};
+use crate::tracing::{Cursor, Task, Tracer, Work};
 
 const FORWARDED: u64 = 1;
 const UNMOVED: u64 = 2;
 const STILL_YOUNG: u64 = 4;
 const FLAGS: u64 = 7;
 
-/// Small objects are copied in steps of this many bytes, so a buffer keeps that much spare.
+/// Objects are copied in steps of this many bytes, so a buffer keeps that much spare.
 const COPY_STEP: usize = 32;
-const MAX_STEPPED_COPY: usize = 256;
 const BUFFER_SIZE: usize = 16 * KB;
 /// An object this large does not make a worker give up the rest of its buffer.
 const UNBUFFERED_SIZE: usize = BUFFER_SIZE / 16;
@@ -70,6 +70,8 @@ impl Survivor {
 #[derive(Default)]
 pub(crate) struct Harvest {
     pub copied: ByAge,
+    /// Whole cards that hold only objects promoted by this worker.
+    pub promoted_into: Vec<Range<usize>>,
     pub unmoved: Vec<Object>,
     pub ran_out_of_memory: bool,
     /// Slots that refer into candidates for a mixed collection.
@@ -86,7 +88,7 @@ pub(crate) struct Evacuator<'a> {
     /// The states that call for [`Self::note`].
     watched: State,
     space: &'a Mutex<Space>,
-    /// During concurrent marking.
+    /// If concurrent marking starts here. It needs the classes and old objects that survivors refer to.
     marker: Option<&'a mut Marker>,
     discovery: Discovery,
     harvest: Harvest,
@@ -97,9 +99,8 @@ fn role_for(age: usize) -> Role {
 }
 
 impl<'a> Evacuator<'a> {
-    /// `shades` is whether marking starts here, so that `marker` needs the old objects that survivors refer to.
-    pub fn new(space: &'a Mutex<Space>, discovery: Discovery, marker: Option<&'a mut Marker>, shades: bool) -> Self {
-        let watched = State::YOUNG.with(if shades { State::OLD } else { State::CANDIDATE });
+    pub fn new(space: &'a Mutex<Space>, discovery: Discovery, marker: Option<&'a mut Marker>) -> Self {
+        let watched = State::YOUNG.with(if marker.is_some() { State::OLD } else { State::CANDIDATE });
         let starts = space.lock().starts;
         let (stack, buffers, harvest) = Default::default();
         Self { stack, buffers, starts, watched, space, marker, discovery, harvest }
@@ -137,7 +138,7 @@ impl<'a> Evacuator<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn update<const SHARED: bool>(&mut self, slot: Slot) {
         let target = slot.load();
         let state = State::of(target);
@@ -152,6 +153,70 @@ impl<'a> Evacuator<'a> {
         }
     }
 
+    /// The hot loop: [`Self::update`] for the common tasks, with no call and with the stack's top in a register.
+    /// It stops at the first task that it cannot do, and returns how many of `count` are left.
+    #[inline(never)]
+    fn update_quickly<const SHARED: bool, const SHIFT: u32>(&mut self, mut count: usize) -> usize {
+        let (watched, starts, epoch) =
+            (self.watched.with(State::CONDEMNED), self.starts, self.marker.as_deref().map(Marker::epoch));
+        let mut stack = Cursor::new(&mut self.stack, count * NEAR_SLOTS);
+        while count > 0 {
+            let Some(Work::One(slot)) = stack.peek().map(Task::work) else { break };
+            // SAFETY: only slots of survivors and of old objects are made tasks.
+            let slot = unsafe { Slot::at(slot) };
+            let address = (slot.cell().load(Relaxed) as usize) << SHIFT;
+            let state = State::of(address);
+            if !state.has(State::CONDEMNED) || state.has(State::IN_PLACE) {
+                break;
+            }
+            // SAFETY: a live slot refers to it, and condemned regions are intact until the collection ends.
+            let object = unsafe { Object::at(address) };
+            let (header, age) = (object.header().load(Relaxed), usize::from(state.next_age()));
+            let mut redirect = |mark: u64| {
+                slot.cell().store((mark >> 32) as u32, Relaxed);
+                if age != 0 {
+                    slot.dirty_card();
+                }
+                stack.pop();
+                count -= 1;
+            };
+            if header & FORWARDED != 0 {
+                if header & UNMOVED != 0 {
+                    break;
+                }
+                redirect(header);
+                continue;
+            }
+            // SAFETY: a live object's class is loaded.
+            let shape = unsafe { Shape::of_class(header as u32) };
+            let Some((size, references)) = object.simple_layout::<SHIFT>(shape) else { break };
+            let buffer = &mut self.buffers[age];
+            let (to, mark) = (buffer.start, (buffer.start as u64 >> SHIFT) << 32);
+            if to + size + COPY_STEP > buffer.end
+                || epoch.is_some_and(|epoch| !shape.is_reached(epoch))
+                || Self::claim::<SHARED>(object, header, mark, age).is_err()
+            {
+                break;
+            }
+            buffer.start = to + size;
+            redirect(mark);
+            Self::copy(object, header, to..to + size);
+            if age == 0 {
+                starts.set(to);
+            }
+            // The original is read, since a load from the fresh copy would wait for its stores.
+            object.visit_near(references, &mut |field| {
+                let child = (field.cell().load(Relaxed) as usize) << SHIFT;
+                if child != 0 && State::of(child).has(watched) {
+                    memory::prefetch(child);
+                    // SAFETY: there is room for the near slots of `count` objects.
+                    unsafe { stack.push(Task::one(field.address() - address + to)) };
+                }
+            });
+        }
+        count
+    }
+
     /// Keeps the records about a reference that needs no update.
     #[inline(never)]
     fn note<const SHARED: bool>(&mut self, slot: Slot, target: usize, state: State) {
@@ -164,7 +229,7 @@ impl<'a> Evacuator<'a> {
         }
     }
 
-    #[inline(always)]
+    /// Evacuates an object of a condemned region, unless that is done already.
     fn forward<const SHARED: bool>(&mut self, address: usize, state: State) -> Survivor {
         // SAFETY: a live slot refers to it, and condemned regions are intact until the collection ends.
         let object = unsafe { Object::at(address) };
@@ -174,18 +239,27 @@ impl<'a> Evacuator<'a> {
         }
         // SAFETY: a live object's class is loaded.
         let shape = unsafe { Shape::of_class(header as u32) };
-        let size = object.size_as(shape);
-        let age = usize::from(state.next_age());
-        let buffer = &mut self.buffers[age];
-        if state.has(State::IN_PLACE) || buffer.start + size + COPY_STEP > buffer.end {
-            return self.forward_slowly::<SHARED>(object, header, shape, state);
+        let (size, mut age) = (object.size_as(shape), usize::from(state.next_age()));
+        if !state.has(State::IN_PLACE) {
+            if let Some(to) = self.allocate(age, size) {
+                // A worker that loses the race leaves a gap, which nothing ever walks over.
+                return Self::claim::<SHARED>(object, header, u64::from(compress(to)) << 32, age).err().unwrap_or_else(
+                    || {
+                        let copy = Self::copy(object, header, to..to + size);
+                        if age == 0 {
+                            self.starts.set(to);
+                        }
+                        self.scan::<SHARED>(copy, shape, age)
+                    },
+                );
+            }
+            self.harvest.ran_out_of_memory = true;
+            age = 0;
         }
-        let to = buffer.start;
-        if let Err(survivor) = Self::claim::<SHARED>(object, header, u64::from(compress(to)) << 32, age) {
-            return survivor;
-        }
-        buffer.start += size;
-        self.copy::<SHARED>(object, header, shape, to..to + size, age)
+        Self::claim::<SHARED>(object, header, header | UNMOVED, age).err().unwrap_or_else(|| {
+            self.harvest.unmoved.push(object);
+            self.scan::<SHARED>(object, shape, age)
+        })
     }
 
     /// Replaces the header with `mark` and the flags, unless another worker got there first.
@@ -202,45 +276,31 @@ impl<'a> Evacuator<'a> {
 
     /// `to` is followed by [`COPY_STEP`] spare bytes.
     #[inline(always)]
-    fn copy<const SHARED: bool>(
-        &mut self,
-        from: Object,
-        header: u64,
-        shape: &Shape,
-        to: Range<usize>,
-        age: usize,
-    ) -> Survivor {
-        let size = to.end - to.start;
-        // The header is left out: reading it back together with its neighbours would wait for the mark's store.
-        let (source, destination) = ((from.address() + 8) as *const u8, (to.start + 8) as *mut u8);
+    fn copy(from: Object, header: u64, to: Range<usize>) -> Object {
         // SAFETY: this worker owns the destination and its spare bytes. What is read past the object is mapped,
         // and the collector never interprets it.
-        let copy = unsafe {
-            destination.copy_from_nonoverlapping(source, COPY_STEP);
-            if size > MAX_STEPPED_COPY {
-                destination.copy_from_nonoverlapping(source, size - 8);
-            } else {
-                let mut done = COPY_STEP;
-                while done + 8 < size {
-                    destination.add(done).copy_from_nonoverlapping(source.add(done), COPY_STEP);
-                    done += COPY_STEP;
+        unsafe {
+            (to.start as *mut u64).write(header);
+            let mut done = size_of::<u64>();
+            loop {
+                ((to.start + done) as *mut u8)
+                    .copy_from_nonoverlapping((from.address() + done) as *const u8, COPY_STEP);
+                done += COPY_STEP;
+                if to.start + done >= to.end {
+                    return Object::at(to.start);
                 }
+                // Keeps the optimizer from making a call of this loop, which is nearly always short.
+                compiler_fence(SeqCst);
             }
-            Object::at(to.start)
-        };
-        copy.header().store(header, Relaxed);
-        if age == 0 {
-            self.starts.set(to.start);
         }
-        self.scan::<SHARED>(copy, shape, age)
     }
 
     #[inline(always)]
     fn scan<const SHARED: bool>(&mut self, object: Object, shape: &Shape, age: usize) -> Survivor {
         if let Some(marker) = &mut self.marker {
-            marker.adopt::<SHARED>(object, shape, age == 0);
+            marker.reach_classes(object, shape);
         }
-        match object.visit_fields(shape, |slot| self.consider::<SHARED>(slot)) {
+        match object.visit_fields(shape, &mut |slot| self.consider::<SHARED>(slot)) {
             Tail::None => {}
             Tail::Slots(slots) => self.scan_slots::<SHARED>(slots),
             Tail::Referent => self.scan_referent::<SHARED>(object, shape.kind),
@@ -253,7 +313,7 @@ impl<'a> Evacuator<'a> {
         if slots.range().len() > Task::MAX_LENGTH {
             return Task::push_slots(&mut self.stack, slots);
         }
-        slots.for_each(|slot| self.consider::<SHARED>(slot));
+        slots.iter().for_each(|slot| self.consider::<SHARED>(slot));
     }
 
     #[inline(never)]
@@ -270,32 +330,19 @@ impl<'a> Evacuator<'a> {
         old_scan::visit_cards(self.starts, &layout, cards, |slot| self.consider::<SHARED>(slot));
     }
 
-    #[cold]
-    #[inline(never)]
-    fn forward_slowly<const SHARED: bool>(
-        &mut self,
-        object: Object,
-        header: u64,
-        shape: &Shape,
-        state: State,
-    ) -> Survivor {
-        let (size, mut age) = (object.size_as(shape), usize::from(state.next_age()));
-        if !state.has(State::IN_PLACE) {
-            if let Some(to) = self.make_room(age, size) {
-                // A worker that loses the race leaves a gap, which nothing ever walks over.
-                let claimed = Self::claim::<SHARED>(object, header, u64::from(compress(to)) << 32, age);
-                return claimed.err().unwrap_or_else(|| self.copy::<SHARED>(object, header, shape, to..to + size, age));
-            }
-            self.harvest.ran_out_of_memory = true;
-            age = 0;
+    /// Takes `size` bytes that have spare ones after them.
+    #[inline(always)]
+    fn allocate(&mut self, age: usize, size: usize) -> Option<usize> {
+        let buffer = &mut self.buffers[age];
+        if buffer.start + size + COPY_STEP > buffer.end {
+            return self.make_room(age, size);
         }
-        Self::claim::<SHARED>(object, header, header | UNMOVED, age).err().unwrap_or_else(|| {
-            self.harvest.unmoved.push(object);
-            self.scan::<SHARED>(object, shape, age)
-        })
+        buffer.start += size;
+        Some(buffer.start - size)
     }
 
-    /// Takes `size` bytes that have spare ones after them, along with a new buffer if this one is nearly used up.
+    /// Allocates from a new piece, which replaces the buffer if that is nearly used up.
+    #[cold]
     fn make_room(&mut self, age: usize, size: usize) -> Option<usize> {
         if self.harvest.ran_out_of_memory {
             return None;
@@ -306,6 +353,9 @@ impl<'a> Evacuator<'a> {
         let keeps_buffer = buffer.len() >= UNBUFFERED_SIZE && !space.is_last_piece(role_for(age), buffer);
         let piece = space.carve(role_for(age), needed, if keeps_buffer { needed } else { needed.max(BUFFER_SIZE) })?;
         *copied += piece.len();
+        if age == 0 {
+            self.harvest.promoted_into.push(piece.clone());
+        }
         if keeps_buffer {
             return Some(piece.start);
         }
@@ -326,8 +376,14 @@ impl Tracer for Evacuator<'_> {
     }
 
     #[inline(never)]
-    fn work<const SHARED: bool>(&mut self, count: usize) {
-        for _ in 0..count {
+    fn work<const SHARED: bool>(&mut self, mut count: usize) {
+        while count > 0 {
+            count = if shift() == 3 {
+                self.update_quickly::<SHARED, 3>(count)
+            } else {
+                self.update_quickly::<SHARED, 4>(count)
+            };
+            count = count.saturating_sub(1);
             match self.stack.pop().map(Task::work) {
                 None => return,
                 // SAFETY: only slots of survivors and of old objects are made tasks.

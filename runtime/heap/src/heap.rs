@@ -20,7 +20,7 @@ use crate::references::ReferenceLayout;
 use crate::region::{LARGE_SIZE, MAX_AGE, REGION_SIZE, RegionId, Regions, Role};
 use crate::report::{Cause, Collection, Statistics, Totals};
 use crate::space::Space;
-use crate::{Mutators, Root, RootKind, Tlab, object, snapshot};
+use crate::{Mutators, Root, RootKind, StringLayout, Tlab, object, snapshot};
 
 /// A program that allocates less than this never pays for a huge page.
 const SMALL_PAGES_SIZE: usize = 2 * MB;
@@ -34,6 +34,7 @@ pub struct Heap {
     pub(crate) collector: Mutex<Collector>,
     pub(crate) background: Background,
     pub(crate) reference_layout: OnceLock<ReferenceLayout>,
+    pub(crate) string_layout: OnceLock<StringLayout>,
     /// The cleared references that the reference handler has yet to take.
     pub(crate) pending: Root,
     pub(crate) soft_clock: AtomicU64,
@@ -87,6 +88,7 @@ impl Heap {
             collector: Mutex::new(collector),
             background: Background::default(),
             reference_layout: OnceLock::new(),
+            string_layout: OnceLock::new(),
             pending: Root::new(0, RootKind::Strong),
             soft_clock: AtomicU64::new(0),
             collections: AtomicU64::new(0),
@@ -175,6 +177,18 @@ impl Heap {
         self.reference_layout.get_or_init(|| layout);
     }
 
+    /// Turns on `-XX:+UseStringDeduplication`.
+    pub fn deduplicate_strings(&self, layout: StringLayout) {
+        self.string_layout.get_or_init(|| layout);
+    }
+
+    /// Whether a collection for `Cause::Idle` would now be worth its pause. Ask when there has been none for a while.
+    pub fn has_idle_work(&self) -> bool {
+        self.collector
+            .try_lock()
+            .is_some_and(|collector| collector.has_idle_work(self.space.lock().regions.committed()))
+    }
+
     pub fn has_pending_references(&self) -> bool {
         self.pending.peek() != 0
     }
@@ -200,9 +214,11 @@ impl Heap {
         self.space.lock().used()
     }
 
-    /// What `Runtime.totalMemory` says: the bytes in resident regions, or the initial size if that is more.
+    /// What `Runtime.totalMemory` says: the bytes that are resident or set aside for eden, or the initial size.
     pub fn committed(&self) -> usize {
-        self.space.lock().regions.committed().max(self.config.initial_size)
+        let space = self.space.lock();
+        let promised = space.regions.footprint() + space.eden_budget.saturating_sub(space.eden_taken);
+        space.regions.committed().max(promised).max(self.config.initial_size).min(self.max())
     }
 
     pub fn max(&self) -> usize {

@@ -5,7 +5,7 @@
 //! - What to do and when: `collector` and `sizing`.
 //! - Copying: `young` drives `evacuate`, which finds old slots through `old_scan`.
 //! - The old generation: `mark`, then `compact` in a pause, or `concurrent`, `snapshot` and `mixed` beside the program.
-//! - Shared by all of them: `references`, `tracing`, `gang` and `verify`.
+//! - Shared by all of them: `references`, `tracing`, `gang`, `deduplicate` and `verify`.
 
 mod access;
 mod bitmap;
@@ -14,6 +14,7 @@ mod collector;
 mod compact;
 mod concurrent;
 mod config;
+mod deduplicate;
 mod evacuate;
 mod gang;
 mod heap;
@@ -42,6 +43,7 @@ pub use access::{
 };
 pub use cards::{dirty_card, dirty_cards};
 pub use config::{Config, HeapError, Policy};
+pub use deduplicate::StringLayout;
 pub use heap::Heap;
 pub use memory::reserve;
 pub use mutators::Mutators;

@@ -3,7 +3,11 @@
 //! A full collection marks the whole heap in its pause. Concurrent marking covers only the old generation and takes
 //! every young object as alive; `snapshot` says how it keeps up with the program.
 
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::bitmap::Bitmap;
+use crate::cards::CARD_SIZE;
 use crate::gang::Gang;
 use crate::memory;
 use crate::object::{Object, Slot, Slots, Tail};
@@ -43,13 +47,8 @@ impl Marker {
         }
     }
 
-    /// Takes note of a young object that survived, and needs no scan. A promoted one is black.
-    #[inline(never)]
-    pub fn adopt<const SHARED: bool>(&mut self, object: Object, shape: &Shape, is_promoted: bool) {
-        self.reach_classes(object, shape);
-        if is_promoted && self.marks.claim::<SHARED>(object.address()) {
-            self.count(object, shape);
-        }
+    pub fn epoch(&self) -> u16 {
+        self.epoch
     }
 
     fn is_live(&self, address: usize) -> bool {
@@ -62,7 +61,7 @@ impl Marker {
     }
 
     #[inline(always)]
-    fn reach_classes(&mut self, object: Object, shape: &Shape) {
+    pub fn reach_classes(&mut self, object: Object, shape: &Shape) {
         self.reach_class(shape);
         if let Some(mirrored) = object.mirrored_class(shape) {
             self.reach_class(mirrored);
@@ -83,7 +82,7 @@ impl Marker {
         let shape = object.shape();
         self.reach_classes(object, shape);
         self.count(object, shape);
-        match object.visit_fields(shape, |slot| self.shade::<SHARED>(slot.load())) {
+        match object.visit_fields(shape, &mut |slot| self.shade::<SHARED>(slot.load())) {
             Tail::None => {}
             Tail::Slots(slots) => self.scan_slots::<SHARED>(slots),
             Tail::Referent => self.scan_referent::<SHARED>(object, shape.kind),
@@ -95,7 +94,7 @@ impl Marker {
         if slots.range().len() > Task::MAX_LENGTH {
             return Task::push_slots(&mut self.stack, slots);
         }
-        slots.for_each(|slot| self.shade::<SHARED>(slot.load()));
+        slots.iter().for_each(|slot| self.shade::<SHARED>(slot.load()));
     }
 
     #[inline(never)]
@@ -184,6 +183,21 @@ impl Marking {
         &mut self.markers
     }
 
+    /// Makes black the objects just promoted into `cards`, without scanning them.
+    pub fn adopt(&mut self, starts: Bitmap, cards: Range<usize>) {
+        let first = &mut self.markers[0];
+        for card in cards.clone().step_by(CARD_SIZE) {
+            first.marks.word(card).store(starts.word(card).load(Relaxed), Relaxed);
+        }
+        first.live[RegionId::of(cards.start).index()] += cards.len();
+    }
+
+    /// The same for an object that became old where it was.
+    pub fn adopt_in_place(&mut self, object: Object) {
+        self.markers[0].marks.set(object.address());
+        self.markers[0].count(object, object.shape());
+    }
+
     pub fn has_grey_objects(&self) -> bool {
         self.markers.iter().any(|marker| !marker.stack.is_empty())
     }
@@ -256,9 +270,10 @@ impl Marking {
     fn sweep(&self, space: &mut Space) {
         space.close_old();
         for id in space.regions.select(|id, _| State::of(id.start()).has(self.markers[0].scope)) {
-            match self.markers.iter().map(|marker| marker.live[id.index()]).sum() {
+            match self.markers.iter().map(|marker| marker.live[id.index()]).sum::<usize>() {
                 0 => space.regions.free(id),
-                live => space.regions[id].used = live,
+                // Promoted objects are counted by the card, so a region may seem more than full.
+                live => space.regions[id].used = space.regions[id].used.min(live),
             }
         }
         std::mem::swap(&mut space.starts, &mut space.marks);

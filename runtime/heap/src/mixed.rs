@@ -84,7 +84,7 @@ impl Candidates {
         let layout = self.layout;
         while !self.is_ready() && !should_stop() {
             match self.tasks.pop().map(Task::work) {
-                Some(Work::Slots(slots)) => slots.for_each(|slot| self.remember(slot)),
+                Some(Work::Slots(slots)) => slots.iter().for_each(|slot| self.remember(slot)),
                 Some(Work::Cards(cards)) => {
                     old_scan::visit_cards(self.starts, &layout, cards, |slot| self.remember(slot))
                 }

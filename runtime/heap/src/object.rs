@@ -10,7 +10,7 @@ use rjit_abi::layout::object::{ARRAY_ELEMENTS, ARRAY_LENGTH, CLASS};
 use rjit_abi::layout::object::{MIRROR_CLASS, MIRROR_SIZE, MIRROR_STATIC_REFERENCES};
 
 use crate::cards;
-use crate::shape::{Kind, LAST_NEAR_OFFSET, Shape};
+use crate::shape::{Kind, LAST_NEAR_OFFSET, NEAR_SLOTS, Shape};
 
 pub(crate) const SLOT_SIZE: usize = 4;
 
@@ -39,7 +39,12 @@ pub fn decompress(reference: u32) -> usize {
 /// Rounds a size up to the alignment of objects.
 #[inline(always)]
 pub fn align(size: usize) -> usize {
-    let mask = (1 << shift()) - 1;
+    align_to(shift(), size)
+}
+
+#[inline(always)]
+fn align_to(shift: u32, size: usize) -> usize {
+    let mask = (1 << shift) - 1;
     (size + mask) & !mask
 }
 
@@ -128,14 +133,16 @@ impl Slots {
         Self { start: self.start.max(bounds.start), end: self.end.min(bounds.end) }
     }
 
-    /// Visits the last slot first.
+    /// The last slot comes first.
     #[inline(always)]
-    pub fn for_each(self, mut visit: impl FnMut(Slot)) {
+    pub fn iter(self) -> impl Iterator<Item = Slot> {
         let mut address = self.end;
-        while address > self.start {
-            address -= SLOT_SIZE;
-            visit(Slot(address));
-        }
+        std::iter::from_fn(move || {
+            (address > self.start).then(|| {
+                address -= SLOT_SIZE;
+                Slot(address)
+            })
+        })
     }
 }
 
@@ -212,14 +219,38 @@ impl Object {
         (class != 0).then(|| unsafe { Shape::of_class(class) })
     }
 
-    /// Visits the ordinary reference fields, and says what else there is.
+    /// The size and the [`Shape::near_references`] of an object that has no other references and needs no special
+    /// care. That includes short arrays of references.
     #[inline(always)]
-    pub fn visit_fields(self, shape: &Shape, mut visit: impl FnMut(Slot)) -> Tail {
-        let mut bits = shape.near_references;
+    pub fn simple_layout<const SHIFT: u32>(self, shape: &Shape) -> Option<(usize, u64)> {
+        const NEAR_ELEMENTS: u32 = NEAR_SLOTS as u32 - ARRAY_ELEMENTS as u32 / 4;
+        if shape.kind == Kind::Plain {
+            return Some((shape.instance_size() as usize, shape.near_references));
+        }
+        if !matches!(shape.kind, Kind::PrimitiveArray | Kind::ReferenceArray) {
+            return None;
+        }
+        let length = self.word(ARRAY_LENGTH);
+        let size = align_to(SHIFT, ARRAY_ELEMENTS as usize + ((length as usize) << shape.element_shift));
+        if shape.kind == Kind::PrimitiveArray {
+            return Some((size, 0));
+        }
+        (length <= NEAR_ELEMENTS).then(|| (size, ((1 << length) - 1) << (NEAR_ELEMENTS - length)))
+    }
+
+    /// Visits the slots that `bits`, from this object's shape or layout, stand for.
+    #[inline(always)]
+    pub fn visit_near(self, mut bits: u64, visit: &mut impl FnMut(Slot)) {
         while bits != 0 {
             visit(Slot(self.0 + LAST_NEAR_OFFSET as usize - SLOT_SIZE * bits.trailing_zeros() as usize));
             bits &= bits - 1;
         }
+    }
+
+    /// Visits the ordinary reference fields, and says what else there is.
+    #[inline(always)]
+    pub fn visit_fields(self, shape: &Shape, visit: &mut impl FnMut(Slot)) -> Tail {
+        self.visit_near(shape.near_references, visit);
         let slots = |offset: usize, count: u32| {
             Tail::Slots(Slots { start: self.0 + offset, end: self.0 + offset + SLOT_SIZE * count as usize })
         };

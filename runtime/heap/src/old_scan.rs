@@ -17,7 +17,7 @@ pub(crate) fn push_tasks(stack: &mut Vec<Task>, regions: &Regions, id: RegionId,
     }
     // SAFETY: a large region starts with its object, and an old one's class is loaded.
     let object = unsafe { Object::at(id.start()) };
-    match (object.shape().kind, object.visit_fields(object.shape(), |_| ())) {
+    match (object.shape().kind, object.visit_fields(object.shape(), &mut |_| ())) {
         (Kind::PrimitiveArray, _) => {}
         (Kind::ReferenceArray, Tail::Slots(elements)) => Task::push_slots(stack, elements.within(&cards)),
         _ => Task::push_cards(stack, id.start()..id.start() + CARD_SIZE),

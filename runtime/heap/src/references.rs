@@ -3,6 +3,7 @@
 //! Soft and weak references are cleared first. Then finalizable objects come back to life, with all that they
 //! reach, and phantom references go last. Each is chained onto the pending list for the reference handler.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::Root;
@@ -32,19 +33,22 @@ impl ReferenceLayout {
 
     /// Visits every slot of `object`, a referent like any other. `bounds` clips the elements of an array.
     #[inline(always)]
-    pub(crate) fn visit_within(&self, object: Object, bounds: &std::ops::Range<usize>, mut visit: impl FnMut(Slot)) {
+    pub(crate) fn visit_within(&self, object: Object, bounds: &Range<usize>, visit: &mut impl FnMut(Slot)) {
         let shape = object.shape();
-        match object.visit_fields(shape, &mut visit) {
+        match object.visit_fields(shape, visit) {
             Tail::None => {}
-            Tail::Slots(slots) if shape.kind == Kind::ReferenceArray => slots.within(bounds).for_each(visit),
-            Tail::Slots(slots) => slots.for_each(visit),
+            Tail::Slots(slots) => {
+                for slot in if shape.kind == Kind::ReferenceArray { slots.within(bounds) } else { slots }.iter() {
+                    visit(slot);
+                }
+            }
             Tail::Referent => visit(self.referent_of(object)),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn visit_all(&self, object: Object, visit: impl FnMut(Slot)) {
-        self.visit_within(object, &(0..usize::MAX), visit);
+    pub(crate) fn visit_all(&self, object: Object, mut visit: impl FnMut(Slot)) {
+        self.visit_within(object, &(0..usize::MAX), &mut visit);
     }
 }
 

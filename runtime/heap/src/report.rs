@@ -13,6 +13,8 @@ pub enum Cause {
     LastResort { size: usize },
     /// `System.gc()`: a full collection.
     Explicit,
+    /// `Heap::has_idle_work` said that memory could be given back.
+    Idle,
     /// `-XX:+StressGC`: mostly young collections, and now and then one of the old generation.
     Stress,
 }
@@ -58,6 +60,7 @@ impl fmt::Display for Collection {
             Cause::Allocation { .. } => "Allocation Failure",
             Cause::LastResort { .. } => "Last Resort",
             Cause::Explicit => "System.gc()",
+            Cause::Idle => "Idle",
             Cause::Stress => "Stress",
         };
         let [before, after, committed] = [self.used_before, self.used_after, self.committed].map(|bytes| bytes / MB);

@@ -62,7 +62,8 @@ pub(crate) fn next_epoch() -> u16 {
     EPOCH.fetch_add(1, Relaxed).wrapping_add(1)
 }
 
-pub(crate) const LAST_NEAR_OFFSET: u32 = 63 * 4;
+pub(crate) const NEAR_SLOTS: usize = 64;
+pub(crate) const LAST_NEAR_OFFSET: u32 = 4 * (NEAR_SLOTS as u32 - 1);
 
 const _: () = {
     assert!(size_of::<Shape>() == class::DISPLAY as usize);

@@ -19,6 +19,8 @@ const OTHER_MEMORY: usize = 32 * MB;
 const MIN_EDEN: usize = 4 * MB;
 const FIRST_OLD_LIMIT: usize = 16 * MB;
 const MIN_OLD_ROOM: usize = 8 * MB;
+/// Live bytes for each second of the pause goal, past which the old generation is large: 128 MB at 50 ms.
+const LARGE_OLD_PER_SECOND: f64 = (2560 * MB) as f64;
 /// In bytes copied: the cost of any young collection, and of one root.
 const FIXED_COST: usize = 32 * KB;
 const ROOT_COST: usize = 32;
@@ -68,6 +70,8 @@ pub(crate) struct Sizing {
     /// The footprint of the old generation at which it is collected.
     old_limit: usize,
     pub old_live: usize,
+    /// The part of its growth that the last collection of the old generation found dead.
+    old_garbage: f64,
     last_old_collection: Instant,
     last_old_cost: Duration,
 }
@@ -93,6 +97,7 @@ impl Sizing {
             seconds_per_work: Average(1e-9),
             old_limit: 0,
             old_live: 0,
+            old_garbage: 0.0,
             last_old_collection: Instant::now(),
             last_old_cost: Duration::ZERO,
         };
@@ -116,6 +121,16 @@ impl Sizing {
         let interval = MIN_REVIEW_INTERVAL.max(self.last_old_cost * REVIEW_INTERVAL_PER_COST);
         footprint >= self.old_limit
             || (footprint > 2 * FIRST_OLD_LIMIT && self.last_old_collection.elapsed() > interval)
+    }
+
+    /// Whether marking and compacting the old generation in one pause would go far past the goal.
+    pub fn is_old_large(&self, footprint: usize) -> bool {
+        let live = self.old_live as f64 + footprint.saturating_sub(self.old_live) as f64 * (1.0 - self.old_garbage);
+        live >= self.pause_goal.as_secs_f64() * LARGE_OLD_PER_SECOND
+    }
+
+    pub fn after_idling(&mut self) {
+        self.eden = self.fixed_eden.unwrap_or(MIN_EDEN);
     }
 
     /// Whether the old generation has grown so far during a concurrent collection that pauses must help.
@@ -215,8 +230,9 @@ impl Sizing {
         let growth = before.saturating_sub(self.old_live).max(MB);
         let growth_rate =
             growth as f64 / self.last_old_collection.elapsed().saturating_sub(cost).as_secs_f64().max(1e-6);
+        self.old_garbage = ratio(before.saturating_sub(live), growth).min(1.0);
         // Room that fills with live objects is not wasted.
-        let garbage = ratio(before.saturating_sub(live), growth).clamp(0.3, 1.0);
+        let garbage = self.old_garbage.max(0.3);
         let process = (OTHER_MEMORY + live + self.eden) as f64;
         let room = (growth_rate * cost.as_secs_f64() * process / (MEMORY_PRICE * garbage)).sqrt() as usize;
         self.limit_old(live, room.clamp(live / 4, live + 2 * FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));

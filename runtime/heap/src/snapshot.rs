@@ -21,6 +21,7 @@ static LOG: [Shard; SHARDS] = [const { Shard(Mutex::new(Vec::new())) }; SHARDS];
 static MARKS: SharedBitmap = SharedBitmap::new();
 static LOGGED: SharedBitmap = SharedBitmap::new();
 
+#[inline(always)]
 fn flag() -> &'static AtomicU8 {
     // SAFETY: the byte lies in the card table, which the heap has mapped.
     unsafe { AtomicU8::from_ptr(MARKING as *mut u8) }

@@ -67,6 +67,52 @@ impl Task {
     }
 }
 
+/// A stack with room made in advance, whose top can stay in a register through a hot loop.
+pub(crate) struct Cursor<'a> {
+    stack: &'a mut Vec<Task>,
+    bottom: *mut Task,
+    top: *mut Task,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub fn new(stack: &'a mut Vec<Task>, room: usize) -> Self {
+        stack.reserve(room);
+        let bottom = stack.as_mut_ptr();
+        Self { top: bottom.wrapping_add(stack.len()), bottom, stack }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> Option<Task> {
+        // SAFETY: the entries below the top are written.
+        (self.top > self.bottom).then(|| unsafe { self.top.sub(1).read() })
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        if self.top > self.bottom {
+            self.top = self.top.wrapping_sub(1);
+        }
+    }
+
+    /// # Safety
+    /// There have been fewer pushes than the room asked for.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, task: Task) {
+        // SAFETY: by the contract, the top is within the capacity.
+        unsafe { self.top.write(task) };
+        self.top = self.top.wrapping_add(1);
+    }
+}
+
+impl Drop for Cursor<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the entries below the top are written.
+        unsafe { self.stack.set_len(self.top.offset_from_unsigned(self.bottom)) };
+    }
+}
+
 pub(crate) trait Tracer: Send {
     fn stack(&mut self) -> &mut Vec<Task>;
 

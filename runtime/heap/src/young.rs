@@ -5,6 +5,8 @@
 //! 3. Decide the references that were set aside, then the weak roots.
 //! 4. Free the condemned regions, except those with objects that could not move: they become old as they are.
 
+use std::ops::Range;
+
 use crate::cards::CARD_SIZE;
 use crate::evacuate::{ByAge, Evacuator, Harvest, Survivor};
 use crate::gang::Gang;
@@ -37,15 +39,17 @@ pub(crate) struct Outcome {
     pub roots: usize,
     pub ran_out_of_memory: bool,
     pub remembered: Vec<Slot>,
+    /// The cards that objects were promoted into.
+    pub promoted_into: Vec<Range<usize>>,
 }
 
 pub(crate) fn collect(heap: &Heap, gang: &mut Gang, mutators: &mut dyn Mutators, plan: Plan<'_>) -> Outcome {
     let mut outcome = Outcome::default();
     let condemned = condemn(&mut heap.space.lock(), heap.config.max_tenuring, &plan, &mut outcome.condemned);
-    let mut markers = plan.marking.into_iter().flat_map(Marking::markers);
-    let mut workers: Vec<_> = (0..gang.size())
-        .map(|_| Evacuator::new(&heap.space, plan.discovery.clone(), markers.next(), plan.starts_marking))
-        .collect();
+    let mut marking = plan.marking;
+    let mut markers = marking.as_deref_mut().filter(|_| plan.starts_marking).into_iter().flat_map(Marking::markers);
+    let mut workers: Vec<_> =
+        (0..gang.size()).map(|_| Evacuator::new(&heap.space, plan.discovery.clone(), markers.next())).collect();
 
     let first = &mut workers[0];
     outcome.dirty_cards = push_dirty_cards(&heap.space.lock(), first.stack());
@@ -69,10 +73,11 @@ pub(crate) fn collect(heap: &Heap, gang: &mut Gang, mutators: &mut dyn Mutators,
     });
 
     let harvests: Vec<_> = workers.into_iter().map(Evacuator::finish).collect();
-    reclaim(&mut heap.space.lock(), &condemned, &harvests);
+    reclaim(&mut heap.space.lock(), &condemned, &harvests, marking);
     for mut harvest in harvests {
         outcome.copied.iter_mut().zip(harvest.copied).for_each(|(total, bytes)| *total += bytes);
         outcome.ran_out_of_memory |= harvest.ran_out_of_memory;
+        outcome.promoted_into.append(&mut harvest.promoted_into);
         outcome.remembered.append(&mut harvest.remembered);
     }
     outcome
@@ -131,13 +136,20 @@ fn push_dirty_cards(space: &Space, stack: &mut Vec<Task>) -> usize {
     count
 }
 
-fn reclaim(space: &mut Space, condemned: &[RegionId], harvests: &[Harvest]) {
+fn reclaim(space: &mut Space, condemned: &[RegionId], harvests: &[Harvest], mut marking: Option<&mut Marking>) {
+    if let Some(marking) = &mut marking {
+        harvests
+            .iter()
+            .flat_map(|harvest| &harvest.promoted_into)
+            .for_each(|cards| marking.adopt(space.starts, cards.clone()));
+    }
     let stays_young = |state: State| state.has(State::IN_PLACE) && state.next_age() != 0;
     for &object in harvests.iter().flat_map(|harvest| &harvest.unmoved) {
         Survivor::settle(object);
         space.regions[RegionId::of(object.address())].used += object.size();
         if !stays_young(State::of(object.address())) {
             space.starts.set(object.address());
+            marking.iter_mut().for_each(|marking| marking.adopt_in_place(object));
         }
     }
     for &id in condemned {

@@ -1,6 +1,6 @@
 //! Ageing, promotion, large objects, and marking beside a program that moves references about.
 
-use rjit_heap::{Cause, CollectionKind, Config, Policy, Root, RootKind};
+use rjit_heap::{Cause, CollectionKind, Config, Policy, Root, RootKind, StringLayout};
 
 use crate::mock::*;
 
@@ -80,6 +80,26 @@ fn pretenured_objects_start_out_old() {
         vm.collect_young();
         assert!(vm.stack[big] == before[big] && vm.stack[small] != before[small]);
         assert_eq!(vm.tlab.allocated_bytes(), 20 * KB as u64 + 32);
+    });
+}
+
+#[test]
+fn promoted_strings_with_equal_bytes_share_one_array() {
+    with_vm(Config { max_tenuring: 0, ..verified(32 * MB) }, |vm| {
+        vm.heap().deduplicate_strings(StringLayout { class: vm.node, value: LEFT as u32 });
+        let bytes = vm.define(rjit_heap::Shape::primitive_array(0));
+        let strings = [7, 7, 8].map(|content| {
+            let (string, value) = (vm.push_node(), vm.try_allocate(bytes, 24).unwrap());
+            set_word(value + 8, 4);
+            set_word(element(value, 0), content);
+            store(vm.stack[string] + LEFT, value);
+            string
+        });
+        vm.collect_young();
+        let [first, same, other] = strings.map(|string| load(vm.stack[string] + LEFT));
+        assert!(first == same && first != other);
+        vm.stack.clear();
+        assert_eq!(vm.collect(Cause::Explicit).used_after, 0);
     });
 }
 

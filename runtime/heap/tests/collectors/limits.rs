@@ -1,6 +1,6 @@
 //! The bounds of the heap: refusals, running out, and giving memory back.
 
-use rjit_heap::{Cause, CollectionKind, Config, Heap, HeapError};
+use rjit_heap::{Cause, CollectionKind, Config, Heap, HeapError, Policy};
 
 use crate::mock::*;
 
@@ -42,6 +42,20 @@ fn a_promotion_that_fails_loses_nothing() {
         let failed = vm.log[12];
         assert!(failed.kind == CollectionKind::Full && failed.survived + failed.promoted > 0, "{failed:?}");
         assert_eq!((nodes, list_length(vm.stack[head])), (14 * MB / 24, nodes));
+    });
+}
+
+#[test]
+fn an_idle_heap_gives_memory_back_and_then_rests() {
+    with_vm(Config { max_size: 1 << 30, policy: Policy::Concurrent, ..Config::default() }, |vm| {
+        let head = vm.push(0);
+        assert!(!vm.heap().has_idle_work());
+        vm.grow_list(head, 60 * MB / 24);
+        vm.collect(Cause::Explicit);
+        vm.stack[head] = 0;
+        assert!(vm.heap().has_idle_work());
+        while vm.collect(Cause::Idle).kind != CollectionKind::Remark {}
+        assert!(!vm.heap().has_idle_work() && vm.heap().committed() <= 4 * MB);
     });
 }
 
