@@ -1,1 +1,32 @@
-//! Classes, threads, stacks and the interpreter.
+//! The core of the virtual machine.
+//!
+//! - [`vm`]: the one [`Vm`], and the hooks through which natives and compilers plug in.
+//! - [`class`] and [`link`]: loading, linking, initialization and resolution.
+//! - [`object`], [`known`], [`errors`] and [`Thread::call`]: Java's objects and methods, from Rust.
+//! - [`thread`]: threads, safepoints and monitors. [`gc`] joins them to the heap.
+//! - `interpreter`, [`profile`] and [`code`]: running methods. [`stack`] walks their frames.
+
+pub mod arch;
+mod call;
+pub mod class;
+pub mod code;
+pub mod counters;
+pub mod errors;
+pub mod gc;
+mod interpreter;
+pub mod known;
+pub mod link;
+pub mod metadata;
+pub mod native;
+pub mod object;
+pub mod profile;
+pub mod stack;
+pub mod thread;
+mod vm;
+
+pub use call::Value;
+pub use class::{Class, Field, Loader, Method, Module};
+pub use errors::{JResult, Thrown};
+pub use object::{Global, Handle, Obj};
+pub use thread::Thread;
+pub use vm::{Hooks, StartError, Tiers, Vm, fatal, vm};

@@ -1,0 +1,98 @@
+//! Reads class files from the JDK's `lib/modules`.
+//!
+//! The index is a perfect hash table of resource names. It is mapped, but resources are read: mapping
+//! them would make the kernel bring in their neighbours too, several times the memory in all.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use memmap2::Mmap;
+
+const MAGIC: u32 = 0xcafe_dada;
+const HEADER_SIZE: usize = 28;
+const HASH_MULTIPLIER: u32 = 0x0100_0193;
+
+/// The attributes of a resource's location, by number.
+const MODULE: usize = 1;
+const PARENT: usize = 2;
+const BASE: usize = 3;
+const EXTENSION: usize = 4;
+const OFFSET: usize = 5;
+const COMPRESSED_SIZE: usize = 6;
+const SIZE: usize = 7;
+
+pub(crate) struct Image {
+    file: File,
+    map: Mmap,
+    table_length: usize,
+    locations: usize,
+    strings: usize,
+    resources: usize,
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_ne_bytes(*bytes.get(offset..)?.first_chunk()?))
+}
+
+impl Image {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        // SAFETY: an installed JDK's image is replaced as a whole, never changed in place.
+        let map = unsafe { Mmap::map(&file) }?;
+        let header = [0, 16, 20, 24].map(|offset| word(&map, offset).unwrap_or(0) as usize);
+        let [magic, table_length, locations_size, strings_size] = header;
+        let locations = HEADER_SIZE + 8 * table_length;
+        let resources = locations + locations_size + strings_size;
+        if magic != MAGIC as usize || table_length == 0 || resources > map.len() {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "not a module image"));
+        }
+        Ok(Self { file, map, table_length, locations, strings: locations + locations_size, resources })
+    }
+
+    /// The class file of `name`, in internal form, if `module` has it.
+    pub fn read_class(&self, module: &[u8], name: &[u8]) -> io::Result<Option<Box<[u8]>>> {
+        let Some(location) = self.locate(module, name) else { return Ok(None) };
+        if location[COMPRESSED_SIZE] != 0 {
+            return Err(io::Error::other("the module image is compressed; link it without --compress"));
+        }
+        let mut bytes = vec![0; location[SIZE]];
+        self.file.read_exact_at(&mut bytes, (self.resources + location[OFFSET]) as u64)?;
+        Ok(Some(bytes.into()))
+    }
+
+    fn locate(&self, module: &[u8], name: &[u8]) -> Option<[usize; 8]> {
+        let slot = |seed: u32| {
+            let path = [b"/", module, b"/", name, b".class"].into_iter().flatten();
+            let hash = path.fold(seed, |hash, &byte| hash.wrapping_mul(HASH_MULTIPLIER) ^ u32::from(byte));
+            (hash & 0x7fff_ffff) as usize % self.table_length
+        };
+        let index = match word(&self.map, HEADER_SIZE + 4 * slot(HASH_MULTIPLIER))? as i32 {
+            0 => return None,
+            direct @ ..0 => (-1 - direct) as usize,
+            seed => slot(seed as u32),
+        };
+        let location = self.location(word(&self.map, HEADER_SIZE + 4 * (self.table_length + index))? as usize)?;
+        let (package, base) = super::split_package(name);
+        let expected = [(MODULE, module), (PARENT, package), (BASE, base), (EXTENSION, b"class")];
+        expected.iter().all(|&(attribute, text)| self.string(location[attribute]) == Some(text)).then_some(location)
+    }
+
+    /// A location is a run of attributes: a byte with the number and the width, then a big-endian value.
+    fn location(&self, offset: usize) -> Option<[usize; 8]> {
+        let mut attributes = [0; 8];
+        let mut bytes = self.map.get(self.locations + offset..)?;
+        while let (&tag @ 8.., rest) = bytes.split_first()? {
+            let (value, rest) = rest.split_at_checked(usize::from(tag & 7) + 1)?;
+            *attributes.get_mut(usize::from(tag >> 3))? =
+                value.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
+            bytes = rest;
+        }
+        Some(attributes)
+    }
+
+    fn string(&self, offset: usize) -> Option<&[u8]> {
+        self.map.get(self.strings + offset..)?.split(|&byte| byte == 0).next()
+    }
+}

@@ -1,0 +1,373 @@
+//! Methods. Most never run, so a [`Method`] is small and gets its [`Activity`] on first use.
+
+use std::fmt;
+use std::mem::offset_of;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+
+use parking_lot::Mutex;
+use rjit_abi::frames::Reason;
+use rjit_classfile::{
+    Attributes, Bci, Code, Instruction, JavaType, Member, MethodDescriptor, access, descriptor, mutf8,
+};
+
+use super::Class;
+use crate::code::CompiledCode;
+use crate::interpreter::{ArgumentPlan, Translation};
+use crate::metadata::{self, Link};
+use crate::native::NativeCode;
+use crate::profile::Profile;
+
+/// The signature-polymorphic methods of `MethodHandle` that the VM itself carries out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linker {
+    InvokeBasic,
+    Static,
+    Special,
+    Virtual,
+    Interface,
+}
+
+/// A method that the runtime made, standing in for one of a class file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Special {
+    Linker(Linker),
+    /// In an interface table: several default methods apply, and none is the most specific.
+    Conflict,
+    /// In an interface table: the selected method is not public.
+    Inaccessible,
+}
+
+/// The class library's annotations that steer the VM. They count only in boot and platform classes.
+#[derive(Clone, Copy)]
+pub enum Annotation {
+    CallerSensitive,
+    ForceInline,
+    DontInline,
+    Hidden,
+    CompiledLambdaForm,
+    IntrinsicCandidate,
+    ReservedStackAccess,
+}
+
+const ANNOTATION_TYPES: [&[u8]; 7] = [
+    b"Ljdk/internal/reflect/CallerSensitive;",
+    b"Ljdk/internal/vm/annotation/ForceInline;",
+    b"Ljdk/internal/vm/annotation/DontInline;",
+    b"Ljdk/internal/vm/annotation/Hidden;",
+    b"Ljava/lang/invoke/LambdaForm$Compiled;",
+    b"Ljdk/internal/vm/annotation/IntrinsicCandidate;",
+    b"Ljdk/internal/vm/annotation/ReservedStackAccess;",
+];
+const ANNOTATIONS_ARE_READ: u8 = 1 << ANNOTATION_TYPES.len();
+
+#[repr(C)]
+pub struct Method {
+    entry: AtomicUsize,
+    /// What an interpreted caller enters. It is empty before the first call and while there is compiled code.
+    pub(crate) interpreter_entry: Link<Translation>,
+    class: u32,
+    /// Of the name and descriptor.
+    pub(super) hash: u32,
+    /// In the virtual table, or for an interface's method in its table; else [`Method::NO_INDEX`].
+    pub(super) index: u32,
+    activity: Link<Activity>,
+    access: u16,
+    position: u16,
+    name_index: u16,
+    descriptor_index: u16,
+    argument_slots: u8,
+    result: JavaType,
+    annotations: AtomicU8,
+    pub(crate) special: Option<Special>,
+}
+
+const _: () = assert!(offset_of!(Method, entry) == rjit_abi::layout::method::ENTRY as usize);
+
+/// What a method has once it is used.
+#[derive(Default)]
+pub(crate) struct Activity {
+    pub translation: Link<Translation>,
+    /// The translation in which any bytecode can be resumed.
+    pub exact_translation: Link<Translation>,
+    compiled: Link<CompiledCode>,
+    tier_word: AtomicU32,
+    pub argument_plan: ArgumentPlan,
+    pub profile: OnceLock<Profile>,
+    pub native: Link<NativeCode>,
+    /// (bytecode, reason, count); the lock also orders changes of the entries.
+    traps: Mutex<Vec<(Bci, Reason, u32)>>,
+    /// A linker's own descriptor.
+    descriptor: Option<&'static [u8]>,
+}
+
+pub(super) fn signature_hash(name: &[u8], descriptor: &[u8]) -> u32 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(name, xxhash_rust::xxh3::xxh3_64(descriptor)) as u32
+}
+
+impl Method {
+    pub(super) const NO_INDEX: u32 = u32::MAX;
+
+    pub(super) fn new(class: u32, position: usize, member: &Member) -> Self {
+        let mut parameters = MethodDescriptor::new(member.descriptor).parameters();
+        let slots: u16 = parameters.by_ref().map(|parameter| JavaType::of(parameter).slots()).sum();
+        // Only the static flag means anything on a class initializer.
+        let access = if member.name == b"<clinit>" { access::STATIC } else { member.access & access::METHOD_MASK };
+        Self {
+            entry: AtomicUsize::new(crate::arch::activation_code().start),
+            interpreter_entry: Link::empty(),
+            class,
+            hash: signature_hash(member.name, member.descriptor),
+            index: Self::NO_INDEX,
+            activity: Link::empty(),
+            access,
+            position: position as u16,
+            name_index: member.name_index,
+            descriptor_index: member.descriptor_index,
+            argument_slots: (slots + u16::from(access & access::STATIC == 0)) as u8,
+            result: JavaType::of(parameters.result()),
+            annotations: AtomicU8::new(0),
+            special: None,
+        }
+    }
+
+    pub(super) fn in_class(self, class: u32) -> Self {
+        Self { class, ..self }
+    }
+
+    /// A stand-in for this method, with another descriptor if it is a linker.
+    pub(crate) fn stand_in(&self, special: Special, descriptor: Option<&'static [u8]>) -> &'static Method {
+        let member = Member { descriptor: descriptor.unwrap_or(self.descriptor()), ..self.member() };
+        let method = Self::new(self.class, self.position(), &member);
+        let argument_plan = ArgumentPlan::new(member.descriptor, self.is_static());
+        let activity =
+            descriptor.map(|_| metadata::allocate(Activity { descriptor, argument_plan, ..Activity::default() }));
+        metadata::allocate(Self { special: Some(special), activity: Link::new(activity), ..method })
+    }
+
+    #[inline(always)]
+    pub fn address(&self) -> u32 {
+        metadata::address_of(self)
+    }
+
+    #[inline(always)]
+    pub fn class(&self) -> &'static Class {
+        // SAFETY: a method lives exactly as long as its class.
+        unsafe { metadata::at(self.class) }
+    }
+
+    pub fn name(&self) -> &'static [u8] {
+        self.class().pool().utf8(self.name_index).unwrap_or_default()
+    }
+
+    pub fn descriptor(&self) -> &'static [u8] {
+        let own = self.special.and_then(|_| self.activity.get()?.descriptor);
+        own.or_else(|| self.class().pool().utf8(self.descriptor_index)).unwrap_or_default()
+    }
+
+    pub fn signature(&self) -> MethodDescriptor<'static> {
+        MethodDescriptor::new(self.descriptor())
+    }
+
+    pub(super) fn has_signature_of(&self, other: &Method) -> bool {
+        self.hash == other.hash && self.name() == other.name() && self.descriptor() == other.descriptor()
+    }
+
+    /// Its index in [`Class::methods`].
+    pub fn position(&self) -> usize {
+        self.position.into()
+    }
+
+    /// The receiver included; `long` and `double` take two.
+    #[inline(always)]
+    pub fn argument_slots(&self) -> usize {
+        self.argument_slots.into()
+    }
+
+    pub fn result(&self) -> JavaType {
+        self.result
+    }
+
+    pub fn access(&self) -> u16 {
+        self.access
+    }
+
+    /// Whether any of these access flags is set.
+    pub fn is(&self, flags: u16) -> bool {
+        self.access & flags != 0
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.is(access::STATIC)
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.is(access::NATIVE)
+    }
+
+    pub fn is_abstract(&self) -> bool {
+        self.is(access::ABSTRACT)
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        self.name() == b"<init>"
+    }
+
+    pub fn linker(&self) -> Option<Linker> {
+        if let Some(Special::Linker(linker)) = self.special { Some(linker) } else { None }
+    }
+
+    /// Whether a call throws a linkage error instead of running it.
+    pub fn is_unusable(&self) -> bool {
+        self.is_abstract() || matches!(self.special, Some(Special::Conflict | Special::Inaccessible))
+    }
+
+    pub fn has(&self, annotation: Annotation) -> bool {
+        let mut bits = self.annotations.load(Relaxed);
+        if bits == 0 {
+            bits = ANNOTATIONS_ARE_READ;
+            if self.class().loader().is_privileged() {
+                for name in self.attributes().annotation_types(self.class().pool()) {
+                    bits |= ANNOTATION_TYPES.iter().position(|&known| known == name).map_or(0, |index| 1 << index);
+                }
+            }
+            self.annotations.store(bits, Relaxed);
+        }
+        bits & 1 << annotation as u8 != 0
+    }
+
+    /// Whether stack traces leave it out.
+    pub fn is_hidden(&self) -> bool {
+        self.class().is_hidden() || self.special.is_some() || self.has(Annotation::Hidden)
+    }
+
+    /// Whether `Reflection.getCallerClass` looks past it: `Method.invoke`, its accessors, and lambda forms.
+    pub fn is_reflection_frame(&self) -> bool {
+        let class = self.class();
+        self.special.is_some()
+            || self.has(Annotation::CompiledLambdaForm)
+            || class.is_boot_class("java/lang/reflect/Method") && self.name() == b"invoke"
+            || class.ancestry().any(|class| class.is_boot_class("jdk/internal/reflect/MethodAccessorImpl"))
+    }
+
+    pub fn member(&self) -> Member<'static> {
+        self.class().file().and_then(|file| file.method(self.position())).expect("a method is in its class's file")
+    }
+
+    pub fn attributes(&self) -> Attributes<'static> {
+        self.member().attributes
+    }
+
+    /// The bytecode that every tier runs, and that every bytecode index in the runtime refers to.
+    pub fn code(&self) -> Option<Code<'static>> {
+        self.member().code(self.class().pool()).filter(|_| self.special.is_none())
+    }
+
+    pub fn line_of(&self, bci: Bci) -> Option<u16> {
+        self.code()?.line_of(self.class().pool(), bci)
+    }
+
+    /// Panics unless an instruction starts there.
+    pub fn instruction_at(&self, bci: Bci) -> Instruction<'static> {
+        let decoded = self.code().and_then(|code| rjit_classfile::decode(code.bytecode, bci).ok());
+        decoded.unwrap_or_else(|| panic!("{self} has no instruction at {bci}")).0
+    }
+
+    /// The result type of the call at `bci`; `Void` if that is no call.
+    pub(crate) fn result_of_call_at(&self, bci: Bci) -> JavaType {
+        let (Instruction::Invoke(_, index) | Instruction::InvokeDynamic(index)) = self.instruction_at(bci) else {
+            return JavaType::Void;
+        };
+        self.class().pool().descriptor(index).map_or(JavaType::Void, |text| MethodDescriptor::new(text).return_type())
+    }
+
+    #[inline]
+    pub(crate) fn activity(&self) -> &'static Activity {
+        self.activity.get().unwrap_or_else(|| {
+            let argument_plan = ArgumentPlan::new(self.descriptor(), self.is_static());
+            let activity = metadata::allocate(Activity { argument_plan, ..Activity::default() });
+            // SAFETY: the activity that lost the race was never published.
+            self.activity
+                .set_once(activity)
+                .inspect_err(|_| unsafe { metadata::free(activity) })
+                .err()
+                .unwrap_or(activity)
+        })
+    }
+
+    pub(crate) fn existing_activity(&self) -> Option<&'static Activity> {
+        self.activity.get()
+    }
+
+    /// `None` until the method has run in a tier that profiles.
+    pub fn profile(&self) -> Option<&'static Profile> {
+        self.activity.get()?.profile.get()
+    }
+
+    /// A word that belongs to the tier policy.
+    pub fn tier_word(&self) -> &'static AtomicU32 {
+        &self.activity().tier_word
+    }
+
+    /// The code that calls enter now.
+    #[inline]
+    pub fn compiled_code(&self) -> Option<&'static CompiledCode> {
+        self.activity.get()?.compiled.get()
+    }
+
+    pub(crate) fn set_compiled_code(&self, code: Option<&'static CompiledCode>) {
+        let activity = self.activity();
+        activity.compiled.set(code);
+        self.update_entries();
+    }
+
+    /// Points both entries at the compiled code if there is some, else at the interpreter.
+    pub(crate) fn update_entries(&self) {
+        let activity = self.activity();
+        let _ordered = activity.traps.lock();
+        let code = activity.compiled.get();
+        self.entry.store(code.map_or(crate::arch::activation_code().start, CompiledCode::address), Release);
+        self.interpreter_entry.set(activity.translation.get().filter(|_| code.is_none()));
+    }
+
+    pub fn record_trap(&self, bci: Bci, reason: Reason) {
+        let mut traps = self.activity().traps.lock();
+        match traps.iter_mut().find(|trap| (trap.0, trap.1) == (bci, reason)) {
+            Some(trap) => trap.2 = trap.2.saturating_add(1),
+            None => traps.push((bci, reason, 1)),
+        }
+    }
+
+    /// Each bytecode and reason that has trapped, with how often.
+    pub fn traps(&self) -> Vec<(Bci, Reason, u32)> {
+        self.activity.get().map_or_else(Vec::new, |activity| activity.traps.lock().clone())
+    }
+
+    /// As linkage errors quote it: `int java.lang.String.indexOf(int, int)`.
+    pub fn source_form(&self) -> String {
+        source_form(Some(self.class()), self.name(), self.descriptor())
+    }
+}
+
+pub(crate) fn source_form(class: Option<&Class>, name: &[u8], descriptor: &[u8]) -> String {
+    let signature = MethodDescriptor::new(descriptor);
+    let class = class.map(|class| format!("{class}.")).unwrap_or_default();
+    let (result, name) = (descriptor::source_name(signature.result()), mutf8::to_str(name));
+    format!("{result} {class}{name}({})", signature.source_parameters())
+}
+
+impl PartialEq for Method {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Method {}
+
+/// `java.lang.String.indexOf(II)I`
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}{}", self.class(), mutf8::to_str(self.name()), mutf8::to_str(self.descriptor()))
+    }
+}

@@ -1,0 +1,120 @@
+//! Class unloading: what a live class keeps alive, and freeing those that a full collection did not reach.
+
+use rjit_heap::Root;
+
+use super::define::vtable_size;
+use super::loader::LOADERS;
+use super::{ALL, Class, Loader, Method, constraints};
+use crate::thread::safepoint::World;
+use crate::{code, counters, metadata, vm};
+
+impl Class {
+    /// The roots that are strong only while this class is reachable.
+    pub(crate) fn visit_owned_roots(&self, visit: &mut dyn FnMut(Root)) {
+        if self.is_unloadable {
+            visit(self.mirror);
+            self.existing_array_class().inspect(|array| visit(array.mirror));
+            let ties = self.ties.lock();
+            ties.roots.iter().chain(ties.code.iter().flat_map(|code| &code.objects)).copied().for_each(visit);
+        }
+    }
+
+    /// # Safety
+    /// Nothing refers to the class any more, and its interface tables are already freed.
+    unsafe fn free(&'static self) {
+        self.ties.lock().roots.iter().chain([&self.mirror]).for_each(|root| root.free());
+        let bytes = self.file.as_ref().map(|file| std::ptr::from_ref(file.bytes()).cast_mut());
+        let below = vtable_size(self.vtable_length as usize);
+        // SAFETY: each block was allocated for this class by `Blueprint::build` or on its first use.
+        unsafe {
+            self.resolved.free(self);
+            self.methods.iter().for_each(|method| method.free_activity());
+            metadata::free_slice(self.methods);
+            metadata::free_slice(self.fields);
+            metadata::free_slice(self.interfaces);
+            metadata::free_slice(self.all_interfaces);
+            if self.is_hidden() || bytes.is_none() {
+                metadata::free_slice(self.name);
+            }
+            let place = std::ptr::from_ref(self).cast_mut();
+            place.drop_in_place();
+            metadata::free_bytes(place.cast::<u8>().sub(below), below + size_of::<Class>());
+            if let Some(bytes) = bytes {
+                metadata::charge(-(bytes.len() as isize));
+                drop(Box::from_raw(bytes));
+            }
+        }
+    }
+}
+
+impl Method {
+    unsafe fn free_activity(&self) {
+        let Some(activity) = self.existing_activity() else { return };
+        // SAFETY: the method's class is being freed, and only its activity refers to these.
+        unsafe {
+            [&activity.translation, &activity.exact_translation]
+                .iter()
+                .filter_map(|link| link.get())
+                .for_each(|t| t.free());
+            activity.profile.get().inspect(|profile| profile.free());
+            activity.native.get().inspect(|native| metadata::free(*native));
+            metadata::free(activity);
+        }
+    }
+}
+
+impl Loader {
+    unsafe fn free(&'static self) {
+        for module in self.modules.lock().drain(..) {
+            module.object.get().inspect(|root| root.free());
+            // SAFETY: a module is referred to only by its loader, that loader's classes and its own object.
+            unsafe { metadata::free(module) };
+        }
+        self.object.inspect(|root| root.free());
+        // SAFETY: the loader's object and classes are dead.
+        unsafe { metadata::free(self) };
+    }
+}
+
+/// Removes every trace of the classes that marking did not reach, and of the loaders that died.
+/// Their memory is freed by [`Unloaded::free`], once the collector has stopped reading dead objects.
+pub(crate) fn unlink_dead(world: &mut World, is_live: &dyn Fn(u32) -> bool) -> Unloaded {
+    let is_dead = |class: &Class| class.is_unloadable && !is_live(class.address());
+    let mut all = ALL.lock();
+    let classes: Vec<_> = all.extract_if(.., |class| is_dead(class)).collect();
+    let mut live_loaders = LOADERS.lock();
+    let loaders: Vec<_> =
+        live_loaders.extract_if(.., |loader| loader.object.is_some_and(|root| root.peek() == 0)).collect();
+    if classes.is_empty() && loaders.is_empty() {
+        return Unloaded::default();
+    }
+    code::sweep(world, &is_dead);
+    vm().tiers().inspect(|tiers| tiers.classes_unloading(&is_dead));
+    constraints::forget(&is_dead, &loaders.iter().map(|loader| loader.serial()).collect::<Vec<_>>());
+    live_loaders.iter().for_each(|loader| loader.classes.write().retain(|class| !is_dead(class)));
+    for class in all.iter() {
+        class.ties.lock().subtypes.retain(|subtype| !is_dead(subtype));
+        for method in class.methods {
+            method.profile().inspect(|profile| profile.forget_classes(method, &is_dead));
+        }
+    }
+    counters::CLASSES_UNLOADED.add(classes.iter().filter(|class| !class.is_array()).count() as u64);
+    Unloaded { classes, loaders }
+}
+
+#[derive(Default)]
+pub(crate) struct Unloaded {
+    classes: Vec<&'static Class>,
+    loaders: Vec<&'static Loader>,
+}
+
+impl Unloaded {
+    pub fn free(self) {
+        // SAFETY: `unlink_dead` removed every reference to these. Tables go first, as they read interfaces.
+        unsafe {
+            self.classes.iter().for_each(|class| class.free_interface_tables());
+            self.classes.iter().for_each(|class| class.free());
+            self.loaders.iter().for_each(|loader| loader.free());
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Memory for compiled code. It is mapped only for execution, and written through its file descriptor.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
+
+use memmap2::{MmapMut, MmapOptions};
+use parking_lot::Mutex;
+use rjit_abi::layout::space::CODE;
+
+use super::CompiledCode;
+use crate::metadata::Link;
+
+/// Code is placed in whole granules, each of which knows its owner.
+const GRANULE: usize = 64;
+
+pub struct CodeHeap {
+    file: File,
+    owners: MmapMut,
+    space: Mutex<Space>,
+}
+
+struct Space {
+    top: usize,
+    /// The ends of the free blocks below `top`, by their starts.
+    free: BTreeMap<usize, usize>,
+}
+
+static HEAP: OnceLock<io::Result<CodeHeap>> = OnceLock::new();
+
+impl CodeHeap {
+    /// Maps the heap on first use.
+    pub fn get() -> Result<&'static CodeHeap, &'static io::Error> {
+        HEAP.get_or_init(Self::map).as_ref()
+    }
+
+    fn map() -> io::Result<Self> {
+        // SAFETY: the name is a C string, and a new descriptor has no other owner.
+        let file = unsafe {
+            let descriptor = libc::memfd_create(c"rjit-code".as_ptr(), libc::MFD_CLOEXEC);
+            if descriptor < 0 {
+                return Err(io::Error::last_os_error());
+            }
+            File::from_raw_fd(descriptor)
+        };
+        let (access, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
+        // SAFETY: with NOREPLACE the call cannot disturb an existing mapping.
+        if unsafe { libc::mmap(CODE.start as _, CODE.len(), access, flags, file.as_raw_fd(), 0) } as usize != CODE.start
+        {
+            return Err(io::Error::last_os_error());
+        }
+        let owners = MmapOptions::new().len(CODE.len() / GRANULE * size_of::<u32>()).no_reserve_swap().map_anon()?;
+        Ok(Self { file, owners, space: Mutex::new(Space { top: CODE.start, free: BTreeMap::new() }) })
+    }
+
+    /// Room for `size` bytes, or `None` when the heap is full.
+    pub fn allocate(&self, size: usize) -> Option<Range<usize>> {
+        let size = size.next_multiple_of(GRANULE);
+        let mut space = self.space.lock();
+        if let Some((&start, &end)) = space.free.iter().find(|&(start, end)| end - start >= size) {
+            space.free.remove(&start);
+            if start + size < end {
+                space.free.insert(start + size, end);
+            }
+            return Some(start..start + size);
+        }
+        let block = space.top..space.top + size;
+        (block.end <= CODE.end).then(|| space.top = block.end)?;
+        Some(block)
+    }
+
+    /// Fills an allocated block that no thread can be running yet.
+    pub fn write(&self, block: &Range<usize>, bytes: &[u8]) -> io::Result<()> {
+        assert!(bytes.len() <= block.len());
+        self.file.write_all_at(bytes, (block.start - CODE.start) as u64)
+    }
+
+    pub fn free(&self, mut block: Range<usize>) {
+        self.set_owner(&block, None);
+        let mut space = self.space.lock();
+        if let Some(end) = space.free.remove(&block.end) {
+            block.end = end;
+        }
+        if let Some((&start, _)) = space.free.range(..block.start).next_back().filter(|&(_, &end)| end == block.start) {
+            block.start = start;
+        }
+        space.free.insert(block.start, block.end);
+    }
+
+    pub fn used(&self) -> usize {
+        let space = self.space.lock();
+        space.top - CODE.start - space.free.iter().map(|(start, end)| end - start).sum::<usize>()
+    }
+
+    fn owner(&self, address: usize) -> &Link<CompiledCode> {
+        assert!(CODE.contains(&address));
+        // SAFETY: the table has a zeroed word for each granule, which is only accessed as a `Link`.
+        unsafe { &*self.owners.as_ptr().cast::<Link<CompiledCode>>().add((address - CODE.start) / GRANULE) }
+    }
+
+    pub(super) fn set_owner(&self, block: &Range<usize>, owner: Option<&'static CompiledCode>) {
+        block.clone().step_by(GRANULE).for_each(|address| self.owner(address).set(owner));
+    }
+
+    #[inline]
+    pub(super) fn owner_of(address: usize) -> Option<&'static CompiledCode> {
+        if CODE.contains(&address) { HEAP.get()?.as_ref().ok()?.owner(address).get() } else { None }
+    }
+}

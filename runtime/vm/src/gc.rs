@@ -1,0 +1,146 @@
+//! The VM's side of garbage collection: stopping threads, finding roots, and waking the reference handler.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use parking_lot::{Condvar, Mutex};
+use rjit_heap::{Cause, Config, Mutators, Root, Tlab};
+use rjit_options::Options;
+
+use crate::class::unload::{self, Unloaded};
+use crate::stack::roots;
+use crate::thread::monitor;
+use crate::thread::safepoint::World;
+use crate::{Class, Handle, JResult, Obj, Thread, code, counters, known_classes, metadata, vm};
+
+known_classes!(SOFT_REFERENCE = "java/lang/ref/SoftReference";);
+
+/// Under `-XX:+StressGC`, every so many refills of an allocation buffer collect.
+const STRESS_INTERVAL: u32 = 4;
+
+static PENDING_LOCK: Mutex<()> = Mutex::new(());
+static REFERENCES_PENDING: Condvar = Condvar::new();
+
+pub(crate) fn heap_config(options: &Options) -> Config {
+    let defaults = Config::default();
+    Config {
+        max_size: options.max_heap.unwrap_or(defaults.max_size),
+        initial_size: options.initial_heap.unwrap_or(defaults.initial_size),
+        ..defaults
+    }
+}
+
+struct Roots<'w> {
+    world: &'w mut World,
+    unloaded: Unloaded,
+}
+
+impl Mutators for Roots<'_> {
+    fn tlabs(&mut self, visit: &mut dyn FnMut(&mut Tlab)) {
+        self.world.threads().for_each(|thread| visit(&mut thread.tlab));
+    }
+
+    fn stack_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+        for thread in self.world.threads() {
+            thread.visit_own_roots(visit);
+            roots::visit_frames(thread, visit);
+        }
+    }
+
+    fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root)) {
+        // SAFETY: the heap passes the addresses of classes that it has reached.
+        unsafe { metadata::at::<Class>(class) }.visit_owned_roots(visit);
+    }
+
+    fn live_classes(&mut self, visit: &mut dyn FnMut(u32)) {
+        let mut visit = |class: &'static Class| visit(class.address());
+        for thread in self.world.threads() {
+            thread.frames().for_each(|frame| frame.visit_unloadable_classes(&mut visit));
+        }
+        vm().tiers().inspect(|tiers| tiers.live_classes(&mut visit));
+    }
+
+    fn after_marking(&mut self, is_class_live: &dyn Fn(u32) -> bool) {
+        self.unloaded = unload::unlink_dead(self.world, is_class_live);
+    }
+}
+
+fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
+    monitor::deflate_idle(thread);
+    code::sweep_retired(world);
+    let mut roots = Roots { world, unloaded: Unloaded::default() };
+    let collection = vm().heap.collect(cause, &mut roots);
+    roots.unloaded.free();
+    counters::COLLECTIONS.add(1);
+    if let Some((class, clock)) =
+        SOFT_REFERENCE.if_loaded().and_then(|class| Some((class, class.field_named("clock")?)))
+    {
+        // SAFETY: the field is a `long`.
+        unsafe { class.mirror(thread).store_field(clock, vm().heap.soft_clock() as u64) };
+    }
+    if vm().options.log.gc {
+        vm().log("gc", collection);
+    }
+    if vm().heap.has_pending_references() {
+        drop(PENDING_LOCK.lock());
+        REFERENCES_PENDING.notify_all();
+    }
+}
+
+/// Finds room when the thread's buffer has none, collecting if need be.
+#[cold]
+pub(crate) fn allocate_slowly(thread: &mut Thread, size: usize, has_references: bool) -> JResult<usize> {
+    static REFILLS: AtomicU32 = AtomicU32::new(0);
+    let heap = vm().heap;
+    if vm().options.stress_gc && REFILLS.fetch_add(1, Relaxed).is_multiple_of(STRESS_INTERVAL) {
+        thread.collect(Cause::Stress);
+    }
+    let attempt = |thread: &mut Thread| heap.allocate_slow(&mut thread.tlab, size, has_references);
+    let address = attempt(thread).or_else(|| {
+        let causes = [Cause::Allocation { size }, Cause::LastResort { size }];
+        let causes = causes.into_iter().take(if thread.is_making_out_of_memory { 0 } else { 2 });
+        // Another thread may collect first, and each attempt comes before others can take the room.
+        thread.stop_the_world(|thread, world| {
+            attempt(thread).or_else(|| {
+                causes.into_iter().find_map(|cause| {
+                    collect_stopped(thread, world, cause);
+                    attempt(thread)
+                })
+            })
+        })
+    });
+    address.ok_or_else(|| thread.throw_out_of_memory("Java heap space"))
+}
+
+/// Classes take little of the heap, so a program that makes many must be made to collect for their sake.
+pub(crate) fn check_metadata_limit(thread: &mut Thread, more: usize) -> JResult<()> {
+    const FIRST_THRESHOLD: usize = 48 << 20;
+    static THRESHOLD: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(FIRST_THRESHOLD);
+    let limit = vm().options.max_metaspace.unwrap_or(usize::MAX).min(rjit_abi::layout::space::METADATA.len() / 8 * 7);
+    if metadata::used() + more > limit.min(THRESHOLD.load(Relaxed)) {
+        thread.collect(Cause::Explicit);
+        if metadata::used() + more > limit {
+            thread.collect(Cause::LastResort { size: 0 });
+        }
+        THRESHOLD.store((2 * metadata::used()).max(FIRST_THRESHOLD), Relaxed);
+    }
+    if metadata::used() + more > limit { Err(thread.throw_out_of_memory("Metaspace")) } else { Ok(()) }
+}
+
+impl Thread {
+    pub fn collect(&mut self, cause: Cause) {
+        self.stop_the_world(|thread, world| collect_stopped(thread, world, cause));
+    }
+
+    /// Blocks until a collection has cleared some reference.
+    pub fn wait_for_pending_references(&mut self) {
+        self.blocking(|| {
+            REFERENCES_PENDING.wait_while(&mut PENDING_LOCK.lock(), |()| !vm().heap.has_pending_references())
+        });
+    }
+
+    /// The first of the cleared references, which are chained through `discovered`.
+    pub fn take_pending_references(&self) -> Option<Handle> {
+        // SAFETY: the heap gives 0 or an object's current address.
+        unsafe { Obj::at(vm().heap.take_pending_references()) }.map(|first| self.handle(first))
+    }
+}

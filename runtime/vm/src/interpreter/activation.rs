@@ -1,0 +1,253 @@
+//! The ways into and out of the interpreter, and the loop that runs it between handlers.
+//!
+//! The stub calls one *step* at a time, and each runs interpreted frames until the activation ends or
+//! must call compiled code.
+
+use rjit_abi::frames::Reason;
+use rjit_classfile::{Bci, JavaType};
+
+use super::frame::InterpretedFrame;
+use super::invoke::RESULT_FROM_END;
+use super::op::{Exit, Handler, Op, Slots, handlers};
+use super::{Translation, arguments, slow};
+use crate::code::CompiledCode;
+use crate::{Handle, JResult, Method, Obj, Thread, arch, metadata};
+
+pub(crate) type Step = unsafe extern "C" fn(&mut Thread) -> Exit;
+
+/// Where a boundary frame stands: after a call whose result goes to slot 0.
+#[repr(C)]
+struct BoundaryCode {
+    result_slot: u64,
+    finish: Handler,
+}
+
+static BOUNDARY: BoundaryCode = BoundaryCode { result_slot: 0, finish };
+
+handlers! {
+    fn finish(op, slots, thread, _shift) {
+        thread.result = slots.get(0);
+        thread.interpreter.top = InterpretedFrame::at(op, slots).caller();
+        Exit::Return
+    }
+}
+
+#[inline]
+pub(super) fn boundary_at(slots: Slots) -> InterpretedFrame {
+    InterpretedFrame::in_call(
+        Op((&raw const BOUNDARY).cast::<u8>()).plus(std::mem::offset_of!(BoundaryCode, finish)),
+        slots,
+    )
+}
+
+/// Pushes the boundary frame of a new activation.
+#[inline]
+pub(crate) fn begin(thread: &mut Thread) {
+    thread.interpreter.push(None, boundary_at);
+}
+
+#[inline]
+fn push_entry(thread: &mut Thread, translation: &'static Translation) -> Slots {
+    thread.interpreter.push(Some(translation), |slots| InterpretedFrame::at(translation.first_op(), slots))
+}
+
+#[inline(always)]
+unsafe fn run(thread: &mut Thread, mut exit: Exit) -> Exit {
+    loop {
+        let top = thread.interpreter.top;
+        // SAFETY: whoever asks to continue leaves the top frame at an operation, and a substitute is made for it.
+        exit = unsafe {
+            match exit {
+                Exit::Continue => top.op().handler()(top.op(), top.slots, thread, rjit_heap::shift()),
+                Exit::Substitute => {
+                    let handler = thread.interpreter.substitute.take().expect("a substitute was left");
+                    handler(top.op(), top.slots, thread, rjit_heap::shift())
+                }
+                Exit::Raise => catch(thread),
+                Exit::Call | Exit::CallForFloat | Exit::Return | Exit::Throw => return exit,
+            }
+        };
+    }
+}
+
+/// Compiled code has called a method that is not compiled; the registers hold its arguments.
+pub(crate) unsafe extern "C" fn called(thread: &mut Thread) -> Exit {
+    // SAFETY: a Java call passes its method first, and the new frame has a slot for each argument.
+    unsafe {
+        let method: &Method = metadata::at(thread.registers.integers[0] as u32);
+        let translation = method.translation();
+        begin(thread);
+        let exit = if thread.interpreter.has_room(translation.frame_size) {
+            let slots = push_entry(thread, translation);
+            arguments::for_each(thread, method, |slot, value| slots.set(slot, *value));
+            Exit::Continue
+        } else {
+            slow::raise(thread.throw_stack_overflow())
+        };
+        run(thread, exit)
+    }
+}
+
+/// The compiled code that the top frame called has come back.
+pub(crate) unsafe extern "C" fn returned(thread: &mut Thread) -> Exit {
+    // SAFETY: the top frame is in a call.
+    unsafe {
+        let exit = if thread.exception == 0 { deliver(thread, thread.result) } else { Exit::Raise };
+        run(thread, exit)
+    }
+}
+
+/// The frames are ready, by deoptimization or by a call from Rust.
+pub(crate) unsafe extern "C" fn resume(thread: &mut Thread) -> Exit {
+    // SAFETY: the top frame is at an operation.
+    unsafe { run(thread, if thread.exception == 0 { Exit::Continue } else { Exit::Raise }) }
+}
+
+/// Rust calls a compiled method; the registers are ready.
+unsafe extern "C" fn start_call<const RETURNS_FLOAT: bool>(_: &mut Thread) -> Exit {
+    if RETURNS_FLOAT { Exit::CallForFloat } else { Exit::Call }
+}
+
+/// Ends the top frame's call with a result.
+///
+/// # Safety
+/// The top frame is in a call.
+#[inline(always)]
+pub(super) unsafe fn deliver(thread: &mut Thread, result: u64) -> Exit {
+    let top = thread.interpreter.top;
+    // SAFETY: a call ends in the slot for its result.
+    unsafe { top.slots.set(top.end_of_call().plus(RESULT_FROM_END.wrapping_neg()).half(0), result) };
+    Exit::Continue
+}
+
+pub(super) fn leave_for(thread: &mut Thread, method: &Method, code: &CompiledCode) -> Exit {
+    thread.registers.integers[0] = method.address().into();
+    thread.registers.target = code.address();
+    if matches!(method.result(), JavaType::Float | JavaType::Double) { Exit::CallForFloat } else { Exit::Call }
+}
+
+/// Readies a call of compiled code. No safepoint may pass before it is made.
+///
+/// # Safety
+/// The method's arguments are in `slots`.
+#[inline]
+pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, code: &CompiledCode, slots: Slots) -> Exit {
+    // SAFETY: passed on from the caller.
+    arguments::for_each(thread, method, |slot, value| *value = unsafe { slots.get(slot) });
+    leave_for(thread, method, code)
+}
+
+/// Runs a method from Rust.
+///
+/// # Safety
+/// `arguments` are the slots of its arguments.
+pub(crate) unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: &[u64]) -> JResult<u64> {
+    let translation = method.compiled_code().ok_or_else(|| method.translation());
+    if !thread.interpreter.has_room(translation.err().map_or(0, |translation| translation.frame_size)) {
+        return Err(thread.throw_stack_overflow());
+    }
+    begin(thread);
+    // SAFETY: the arguments suit the method, and each step finds the stack as it expects.
+    unsafe {
+        let first_step: Step = match translation {
+            Ok(code) => match call_compiled(thread, method, code, Slots(arguments.as_ptr().cast_mut())) {
+                Exit::CallForFloat => start_call::<true>,
+                _ => start_call::<false>,
+            },
+            Err(translation) => {
+                push_entry(thread, translation).0.copy_from_nonoverlapping(arguments.as_ptr(), arguments.len());
+                resume
+            }
+        };
+        arch::enter(thread, first_step);
+    }
+    thread.check().map(|()| thread.result)
+}
+
+/// Where a rebuilt frame stands.
+#[derive(Clone, Copy)]
+pub(crate) enum Position {
+    Entry,
+    Before,
+    /// Its operands are popped, and any result is to be pushed.
+    After(Option<u64>),
+    InCall,
+}
+
+/// Pushes a frame with the given state, for deoptimization. With `is_throwing` it will look for a handler.
+pub(crate) fn rebuild(
+    thread: &mut Thread,
+    method: &'static Method,
+    bci: Bci,
+    position: Position,
+    is_throwing: bool,
+    locals: &[u64],
+    stack: &[u64],
+) {
+    let translation = method.exact_translation();
+    let slots = thread.interpreter.push(Some(translation), |slots| match position {
+        Position::Entry => InterpretedFrame::at(translation.first_op(), slots),
+        Position::Before => InterpretedFrame::at(translation.start_of(bci, 0), slots),
+        Position::After(_) if !is_throwing => InterpretedFrame::at(translation.start_of(bci, 1), slots),
+        Position::After(_) | Position::InCall => InterpretedFrame::in_call(translation.end_of(bci), slots),
+    });
+    // SAFETY: the frame was just pushed with this size.
+    let frame = unsafe { std::slice::from_raw_parts_mut(slots.0, translation.frame_size as usize / 8) };
+    frame.fill(0);
+    frame[..locals.len()].copy_from_slice(locals);
+    let operands = &mut frame[translation.max_locals.into()..];
+    operands[..stack.len()].copy_from_slice(stack);
+    if let Position::After(Some(result)) = position {
+        operands[stack.len()] = result;
+    }
+}
+
+/// Pops frames until one handles the pending exception, or the activation ends.
+#[cold]
+fn catch(thread: &mut Thread) -> Exit {
+    loop {
+        let frame = thread.interpreter.top;
+        if frame.is_boundary() {
+            thread.interpreter.pop();
+            return Exit::Throw;
+        }
+        let translation = frame.translation();
+        if let Some(bci) = frame.bytecode_index() {
+            if translation.style.is_profiled {
+                translation.method.record_trap(bci, Reason::Threw);
+            }
+            if !translation.starts.is_empty()
+                && let Some(handler) = thread.scope(|thread| find_handler(thread, translation.method, bci))
+            {
+                // SAFETY: a method with a handler has an operand stack.
+                unsafe { frame.slots.set(translation.max_locals.into(), std::mem::take(&mut thread.exception)) };
+                thread.interpreter.top = InterpretedFrame::at(translation.start_of(handler, 0), frame.slots);
+                return Exit::Continue;
+            }
+        }
+        for record in thread.interpreter.locks.split_off(thread.interpreter.first_lock()).iter().rev() {
+            // SAFETY: lock records are roots.
+            unsafe { Obj::at(record.object) }.map(|object| thread.unlock(object));
+        }
+        thread.interpreter.pop();
+    }
+}
+
+/// A catch type that fails to resolve replaces the exception with its error.
+fn find_handler(thread: &mut Thread, method: &'static Method, bci: Bci) -> Option<Bci> {
+    let mut exception: Handle = thread.take_exception()?;
+    let handler = method.code().into_iter().flat_map(|code| code.handlers).filter(|handler| handler.covers(bci)).find(
+        |handler| {
+            handler.catch_type == 0
+                || match method.class().resolve_class(thread, handler.catch_type) {
+                    Ok(class) => exception.get(thread).is_instance_of(class),
+                    Err(_) => {
+                        exception = thread.take_exception().unwrap_or(exception);
+                        false
+                    }
+                }
+        },
+    );
+    let _pending = thread.throw_object(exception);
+    handler.map(|handler| handler.target)
+}

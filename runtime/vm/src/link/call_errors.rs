@@ -1,0 +1,50 @@
+//! The errors of a call whose receiver has no fitting method.
+
+use rjit_classfile::{Instruction, mutf8};
+
+use crate::class::{Special, source_form};
+use crate::{Class, Method, Thread, Thrown, errors};
+
+pub(super) fn conflict(class: &Class, method: &Method) -> String {
+    let defaults = class.most_specific(method).into_iter().filter(|method| !method.is_abstract());
+    let names =
+        defaults.map(|method| format!(" {}.{}", mutf8::to_str(method.class().name()), mutf8::to_str(method.name())));
+    format!("Conflicting default methods:{}", names.collect::<String>())
+}
+
+impl Thread {
+    pub fn throw_unimplemented_interface(&mut self, receiver: &Class, interface: &Class) -> Thrown {
+        let message = format_args!("Class {receiver} does not implement the requested interface {interface}");
+        self.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, message)
+    }
+
+    /// For a call that selected an [unusable](Method::is_unusable) method.
+    pub(crate) fn throw_unusable(&mut self, receiver: &'static Class, selected: &'static Method) -> Thrown {
+        match selected.special {
+            Some(Special::Conflict) => self.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, conflict(receiver, selected)),
+            Some(_) => self.throw(&errors::ILLEGAL_ACCESS, format_args!("'{}'", selected.source_form())),
+            None => {
+                let resolved =
+                    self.java_frames().next().filter(|frame| frame.method.code().is_some()).and_then(|frame| {
+                        let Instruction::Invoke(kind, index) = frame.method.instruction_at(frame.bci) else {
+                            return None;
+                        };
+                        Some(frame.method.resolved_call(kind, index)?.method)
+                            .filter(|method| method.name() == selected.name())
+                    });
+                let resolved = resolved.unwrap_or(selected);
+                let mut message = format!(
+                    "Receiver class {receiver} does not define or inherit an implementation of the resolved method '{}{}' of {} {}.",
+                    if resolved.is_abstract() { "abstract " } else { "" },
+                    source_form(None, resolved.name(), resolved.descriptor()),
+                    resolved.class().kind_name(),
+                    resolved.class(),
+                );
+                if resolved != selected {
+                    message += &format!(" Selected method is 'abstract {}'.", selected.source_form());
+                }
+                self.throw(&errors::ABSTRACT_METHOD, message)
+            }
+        }
+    }
+}

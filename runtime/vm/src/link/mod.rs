@@ -1,0 +1,9 @@
+//! From symbolic references to classes, members and constants.
+
+pub mod access;
+mod call_errors;
+pub mod constant;
+pub mod invoke;
+pub(crate) mod pool;
+pub mod resolve;
+pub(crate) mod verify;

@@ -1,0 +1,253 @@
+//! Walking a thread's Java frames, newest first.
+//!
+//! The native stack is a chain of frame records that starts at the thread's anchor. A record's return
+//! address tells what owns the frame above it: compiled code, an activation of the interpreter, or the
+//! entry from Rust, which saved the anchor of the older part. An activation stands for the frames on
+//! the interpreter's own stack down to the next boundary frame.
+
+pub mod backtrace;
+pub mod frozen;
+pub(crate) mod roots;
+pub(crate) mod unwind;
+
+use rjit_abi::frames::{FrameSlot, Location, Site};
+
+use crate::code::CompiledCode;
+use crate::interpreter::InterpretedFrame;
+use crate::{Method, Obj, Thread, arch};
+
+/// Set in the anchor when its record belongs to an activation, whose frames then come first.
+pub(crate) const ANCHOR_IS_ACTIVATION: usize = 1;
+
+/// A saved frame pointer and a return address, on the stack of this thread or of a stopped one.
+#[derive(Clone, Copy)]
+pub(crate) struct Record(usize);
+
+impl Record {
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    /// The record of the frame that this one returns to.
+    pub fn caller(self) -> Record {
+        // SAFETY: records come only from a stack that stands still.
+        Record(unsafe { *(self.0 as *const usize) })
+    }
+
+    pub fn return_address(self) -> usize {
+        // SAFETY: as in `caller`.
+        unsafe { *(self.0 as *const usize).add(1) }
+    }
+
+    fn set_return_address(self, address: usize) {
+        // SAFETY: as in `caller`; callers swap between a site and the stub that stands in for it.
+        unsafe { *(self.0 as *mut usize).add(1) = address };
+    }
+
+    /// For a record that returns to the entry from Rust: the anchor of the older frames.
+    fn saved_anchor(self) -> usize {
+        assert_eq!(self.return_address(), arch::enter_return());
+        // SAFETY: the entry stub keeps it there.
+        unsafe { *(self.caller().0.wrapping_add_signed(arch::SAVED_ANCHOR) as *const usize) }
+    }
+}
+
+/// A compiled frame that is stopped at a site.
+#[derive(Clone, Copy)]
+pub struct CompiledFrame {
+    /// The record that returns into this frame.
+    pub(crate) record: Record,
+    pub code: &'static CompiledCode,
+    pub site: &'static Site,
+}
+
+impl CompiledFrame {
+    /// The frame that `record` returns to, if it is a compiled one.
+    pub(crate) fn above(record: Record, thread: &Thread) -> Option<Self> {
+        let mut address = record.return_address();
+        if address == arch::deoptimize_on_return() {
+            let frame = record.caller().address();
+            address = thread.patched_returns.iter().rfind(|patch| patch.0 == frame).expect("a patch is recorded").1;
+        }
+        let code = CompiledCode::containing(address)?;
+        let Some(site) = code.frames.site_at((address - code.address()) as u32) else {
+            crate::fatal(format_args!("compiled {} has no site at offset {}", code.method, address - code.address()))
+        };
+        Some(Self { record, code, site })
+    }
+
+    pub(crate) fn is_patched(self) -> bool {
+        self.record.return_address() == arch::deoptimize_on_return()
+    }
+
+    /// Makes the frame deoptimize when control comes back to it.
+    pub(crate) fn patch(self, thread: &mut Thread) {
+        if !self.is_patched() {
+            thread.patched_returns.push((self.record.caller().address(), self.record.return_address()));
+            self.record.set_return_address(arch::deoptimize_on_return());
+        }
+    }
+
+    pub(crate) fn unpatch(self, thread: &mut Thread) {
+        thread.patched_returns.retain(|patch| patch.0 != self.record.caller().address());
+        self.record.set_return_address(self.code.address() + self.site.return_offset as usize);
+    }
+
+    pub(crate) fn slot(self, slot: FrameSlot) -> *mut usize {
+        (self.record.caller().address() - 8 * usize::from(slot.0)) as *mut usize
+    }
+
+    /// The bits of a value. An object that the compiler removed has none.
+    pub(crate) fn read(self, location: Location) -> Option<u64> {
+        Some(match location {
+            Location::Zero => 0,
+            Location::SmallInt(value) => value as u64,
+            Location::Constant(index) => self.code.frames.constants[usize::from(index)],
+            // SAFETY: the site says that the slot is in the frame and holds this value.
+            Location::Primitive(slot) | Location::Reference(slot) => unsafe { *self.slot(slot) as u64 },
+            Location::Object(index) => self.code.objects[usize::from(index)].get() as u64,
+            Location::Removed(_) => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Frame {
+    Interpreted(InterpretedFrame),
+    Compiled(CompiledFrame),
+}
+
+struct Frames<'t> {
+    thread: &'t Thread,
+    /// The next record to look above; at address 0 when the walk is over.
+    record: Record,
+    in_activation: bool,
+    interpreted: InterpretedFrame,
+    /// The record that returns to the newest entry from Rust, once the walk has passed it.
+    last_entry: Option<Record>,
+}
+
+impl Frames<'_> {
+    fn start_at(&mut self, anchor: usize) {
+        self.in_activation = anchor & ANCHOR_IS_ACTIVATION != 0;
+        self.record = Record(anchor & !ANCHOR_IS_ACTIVATION);
+    }
+}
+
+impl Iterator for Frames<'_> {
+    type Item = Frame;
+
+    #[inline]
+    fn next(&mut self) -> Option<Frame> {
+        while self.record.0 != 0 {
+            if self.in_activation {
+                let frame = self.interpreted;
+                self.interpreted = frame.caller();
+                self.in_activation = !frame.is_boundary();
+                if self.in_activation {
+                    return Some(Frame::Interpreted(frame));
+                }
+            }
+            let record = self.record;
+            self.record = record.caller();
+            if let Some(frame) = CompiledFrame::above(record, self.thread) {
+                return Some(Frame::Compiled(frame));
+            } else if record.return_address() == arch::enter_return() {
+                self.last_entry.get_or_insert(record);
+                self.start_at(record.saved_anchor());
+            } else {
+                assert!(arch::activation_code().contains(&record.return_address()), "the stack is damaged");
+                self.in_activation = true;
+            }
+        }
+        None
+    }
+}
+
+/// One call of one Java method, inlined or not.
+#[derive(Clone, Copy)]
+pub struct JavaFrame {
+    pub method: &'static Method,
+    /// An index into [`Method::code`].
+    pub bci: u16,
+}
+
+impl Frame {
+    fn holds_locks(self, thread: &Thread) -> bool {
+        match self {
+            Frame::Interpreted(frame) => thread.interpreter.locks_of(frame).next().is_some(),
+            Frame::Compiled(frame) => frame.code.frames.scopes_of(frame.site).any(|scope| scope.locks != 0),
+        }
+    }
+
+    /// The Java frames that this one stands for, innermost first.
+    pub fn java_frames(self) -> impl Iterator<Item = JavaFrame> {
+        let (interpreted, compiled) = match self {
+            Frame::Interpreted(frame) => (Some(JavaFrame { method: frame.method(), bci: frame.bci() }), None),
+            Frame::Compiled(frame) => (None, Some(frame)),
+        };
+        let inlined = compiled.into_iter().flat_map(|CompiledFrame { code, site, .. }| {
+            code.frames
+                .scopes_of(site)
+                .map(|scope| JavaFrame { method: code.methods[usize::from(scope.method)], bci: scope.bci })
+        });
+        interpreted.into_iter().chain(inlined)
+    }
+}
+
+impl Thread {
+    /// The physical frames. A `&Thread` is always the caller's own or a stopped one.
+    pub fn frames(&self) -> impl Iterator<Item = Frame> {
+        self.walk()
+    }
+
+    fn walk(&self) -> Frames<'_> {
+        let mut frames = Frames {
+            thread: self,
+            record: Record(0),
+            in_activation: false,
+            interpreted: self.interpreter.top,
+            last_entry: None,
+        };
+        frames.start_at(self.anchor);
+        frames
+    }
+
+    /// Every Java frame, hidden and native ones included, newest first.
+    pub fn java_frames(&self) -> impl Iterator<Item = JavaFrame> {
+        self.frames().flat_map(Frame::java_frames)
+    }
+
+    /// The objects that frames have locked, each with the frame's position in [`Self::java_frames`].
+    pub fn locked_objects(&self) -> Vec<(usize, Obj<'_>)> {
+        let mut locked = Vec::new();
+        let mut depth = 0;
+        for frame in self.frames() {
+            match frame {
+                Frame::Interpreted(frame) => {
+                    locked.extend(self.interpreter.locks_of(frame).map(|object| (depth, object)));
+                    depth += 1;
+                }
+                Frame::Compiled(frame) => {
+                    for scope in frame.code.frames.scopes_of(frame.site) {
+                        let [_, _, locks] = frame.code.frames.state_of(scope);
+                        locked.extend(locks.iter().rev().filter_map(|&lock| Some((depth, frame.read(lock)? as usize))));
+                        depth += 1;
+                    }
+                }
+            }
+        }
+        // SAFETY: frames hold current addresses while the thread is borrowed.
+        locked.into_iter().filter_map(|(depth, address)| Some((depth, unsafe { Obj::at(address) }?))).collect()
+    }
+
+    /// The record that the newest stub made, which returns into the compiled frame that called it.
+    pub(crate) fn newest_record(&self) -> Record {
+        Record(self.anchor & !ANCHOR_IS_ACTIVATION)
+    }
+
+    /// The compiled frame that called the running helper.
+    pub(crate) fn calling_frame(&self) -> CompiledFrame {
+        CompiledFrame::above(self.newest_record(), self).expect("only compiled code calls helpers")
+    }
+}

@@ -1,0 +1,29 @@
+//! The references and classes that frames keep alive.
+
+use super::Frame;
+use crate::{Class, Thread};
+
+pub(super) fn visit_slots(frame: Frame, visit: &mut dyn FnMut(*mut usize)) {
+    match frame {
+        Frame::Interpreted(frame) => frame.visit_references(visit),
+        Frame::Compiled(frame) => {
+            frame.site.references.of(&frame.code.frames.references).iter().for_each(|&slot| visit(frame.slot(slot)))
+        }
+    }
+}
+
+pub(crate) fn visit_frames(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
+    // SAFETY: the maps name slots of frames that stand still, each once.
+    thread.frames().for_each(|frame| visit_slots(frame, &mut |slot| visit(unsafe { &mut *slot })));
+}
+
+impl Frame {
+    pub(crate) fn visit_unloadable_classes(self, visit: &mut dyn FnMut(&'static Class)) {
+        match self {
+            Frame::Interpreted(frame) => {
+                Some(frame.method().class()).into_iter().filter(|class| class.is_unloadable()).for_each(visit)
+            }
+            Frame::Compiled(frame) => frame.code.unloadable_classes().for_each(visit),
+        }
+    }
+}

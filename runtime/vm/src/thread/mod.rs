@@ -1,0 +1,220 @@
+//! A thread that runs Java: its state, and how it joins and leaves the VM.
+
+pub mod monitor;
+mod peer;
+pub mod safepoint;
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::marker::PhantomPinned;
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
+use rjit_abi::layout::{lock, thread as layout};
+use rjit_heap::Tlab;
+
+pub use peer::{Event, Peer, Status};
+
+use crate::interpreter::InterpreterStack;
+use crate::object::{Global, HandleStack};
+use crate::{Handle, JResult, Obj};
+
+/// Native stack kept free below the Java frames, for the runtime and for native libraries.
+pub const NATIVE_STACK_RESERVE: usize = 160 << 10;
+
+/// The argument registers of a Java call, where the stubs save and load them.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct Registers {
+    pub integers: [u64; INTEGER_REGISTERS],
+    pub floats: [u64; FLOAT_REGISTERS],
+    /// The code that an activation is to call.
+    pub target: usize,
+}
+
+/// What native code has asked of its thread through JNI.
+#[derive(Default)]
+pub struct JniState {
+    /// For each local frame, `native_handles` outside it and inside it.
+    pub local_frames: Vec<[crate::object::HandleMark; 2]>,
+    /// The object of each `MonitorEnter` that has had no `MonitorExit`.
+    pub monitors: Vec<Global>,
+}
+
+/// The pinned register points here. Other threads touch the atomic fields at any time, and the rest
+/// only while this thread is stopped.
+#[repr(C)]
+pub struct Thread {
+    pub(crate) stack_limit: AtomicUsize,
+    pub(crate) poll: AtomicU32,
+    pub(crate) lock_word: u32,
+    pub(crate) tlab: Tlab,
+    _tlab_room: [u8; 48 - size_of::<Tlab>()],
+    java_thread: usize,
+    pub(crate) exception: usize,
+    pub(crate) result: u64,
+    pub(crate) float_result: u64,
+    /// The newest frame record of generated code; see [`crate::stack`].
+    pub(crate) anchor: usize,
+    /// An interpreted call needs its frame to end below this. A safepoint request lowers it to 0.
+    pub(crate) interpreter_limit: AtomicUsize,
+    pub(crate) state: AtomicU32,
+    hash_seed: Cell<u32>,
+    /// The JNI function table. The address of this field is the thread's `JNIEnv*`.
+    pub jni_functions: *const c_void,
+    pub(crate) registers: Registers,
+    _registers_room: [u8; 128 - size_of::<Registers>()],
+    pub(crate) arguments: [u64; layout::ARGUMENT_COUNT],
+    pub(crate) interpreter: InterpreterStack,
+    pub(crate) handles: HandleStack,
+    /// What `stack_limit` holds when no safepoint is requested.
+    pub(crate) native_limit: usize,
+    /// Compiled frames that must deoptimize when control returns to them: (frame pointer, return address).
+    pub(crate) patched_returns: Vec<(usize, usize)>,
+    /// The anchor below the frames that may be frozen.
+    pub(crate) movable_base: Option<usize>,
+    /// While set, allocation fails at once: the heap has just been found full.
+    pub(crate) is_making_out_of_memory: bool,
+    /// The handle mark of the native method that is running, below which JNI must not release.
+    pub native_handles: crate::object::HandleMark,
+    pub jni: JniState,
+    peer: Arc<Peer>,
+    /// The collector writes to a stopped thread, so `&mut Thread` must not promise exclusive access.
+    _pinned: PhantomPinned,
+}
+
+const _: () = {
+    assert!(offset_of!(Thread, stack_limit) == layout::STACK_LIMIT as usize);
+    assert!(offset_of!(Thread, poll) == layout::POLL as usize);
+    assert!(offset_of!(Thread, lock_word) == layout::LOCK_WORD as usize);
+    assert!(offset_of!(Thread, tlab) + offset_of!(Tlab, top) == layout::TLAB_TOP as usize);
+    assert!(offset_of!(Thread, tlab) + offset_of!(Tlab, end) == layout::TLAB_END as usize);
+    assert!(offset_of!(Thread, java_thread) == layout::JAVA_THREAD as usize);
+    assert!(offset_of!(Thread, exception) == layout::EXCEPTION as usize);
+    assert!(offset_of!(Thread, result) == layout::RESULT as usize);
+    assert!(offset_of!(Thread, arguments) == layout::ARGUMENTS as usize);
+};
+
+thread_local! {
+    static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+impl Thread {
+    /// Makes the calling OS thread one that runs Java, until [`Self::detach`].
+    ///
+    /// Java frames may take `stack_size` bytes. The OS thread must have that much stack left, and
+    /// [`NATIVE_STACK_RESERVE`] besides.
+    pub fn attach(peer: Arc<Peer>, stack_size: usize) -> std::io::Result<&'static mut Thread> {
+        assert!(CURRENT.get().is_null(), "this thread is already attached");
+        let interpreter = InterpreterStack::new(stack_size)?;
+        let native_limit = crate::arch::stack_pointer() - stack_size;
+        let handles = HandleStack::default();
+        let thread = Box::leak(Box::new(Thread {
+            stack_limit: AtomicUsize::new(native_limit),
+            poll: AtomicU32::new(0),
+            lock_word: peer.index() << lock::OWNER_SHIFT | lock::THIN,
+            tlab: Tlab::default(),
+            _tlab_room: [0; _],
+            java_thread: 0,
+            exception: 0,
+            result: 0,
+            float_result: 0,
+            anchor: 0,
+            interpreter_limit: AtomicUsize::new(interpreter.limit),
+            state: AtomicU32::new(safepoint::STOPPED),
+            hash_seed: Cell::new(peer.serial().wrapping_mul(0x9e37_79b9) | 1),
+            jni_functions: crate::vm().hooks().jni_functions(),
+            registers: Registers::default(),
+            _registers_room: [0; _],
+            arguments: [0; _],
+            interpreter,
+            native_handles: handles.mark(),
+            jni: JniState::default(),
+            handles,
+            native_limit,
+            patched_returns: Vec::new(),
+            movable_base: None,
+            is_making_out_of_memory: false,
+            peer,
+            _pinned: PhantomPinned,
+        }));
+        CURRENT.set(thread);
+        safepoint::register(thread);
+        Ok(thread)
+    }
+
+    /// # Safety
+    /// The thread has no Java frames, and no reference to it is used again.
+    pub unsafe fn detach(&mut self) {
+        safepoint::unregister(self);
+        CURRENT.set(std::ptr::null_mut());
+        // SAFETY: `attach` leaked this box, and no other thread can find it any more.
+        drop(unsafe { Box::from_raw(self) });
+    }
+
+    /// The calling thread, if it is attached.
+    pub fn current() -> Option<std::ptr::NonNull<Thread>> {
+        std::ptr::NonNull::new(CURRENT.get())
+    }
+
+    pub fn peer(&self) -> &Arc<Peer> {
+        &self.peer
+    }
+
+    pub fn java_thread(&self) -> Option<Obj<'_>> {
+        // SAFETY: the collector keeps the field current.
+        unsafe { Obj::at(self.java_thread) }
+    }
+
+    pub fn set_java_thread(&mut self, object: Handle) {
+        self.java_thread = object.get(self).address();
+        self.peer.java_thread.get_or_init(|| Global::new(object.get(self)));
+    }
+
+    pub fn allocated_bytes(&self) -> u64 {
+        self.tlab.allocated_bytes() as u64
+    }
+
+    /// Throws `StackOverflowError` when the native stack is used up. Recursion in the runtime calls this.
+    pub fn check_stack(&mut self) -> JResult<()> {
+        if crate::arch::stack_pointer() > self.native_limit { Ok(()) } else { Err(self.throw_stack_overflow()) }
+    }
+
+    /// Runs `body` with some of the stack that is kept back from Java.
+    pub(crate) fn with_reserved_stack<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+        const LENT: usize = 32 << 10;
+        self.move_stack_limits(LENT as isize);
+        let result = body(self);
+        self.move_stack_limits(-(LENT as isize));
+        result
+    }
+
+    fn move_stack_limits(&mut self, more: isize) {
+        let (native, interpreter) = (self.native_limit, self.interpreter.limit);
+        self.native_limit = native.wrapping_sub_signed(more);
+        self.interpreter.limit = interpreter.wrapping_add_signed(more);
+        // A limit that differs is a safepoint request, whose end will install the new one.
+        let _ = self.stack_limit.compare_exchange(native, self.native_limit, Relaxed, Relaxed);
+        let _ = self.interpreter_limit.compare_exchange(interpreter, self.interpreter.limit, Relaxed, Relaxed);
+    }
+
+    /// A fresh identity hash: never 0, and narrow enough for the lock word.
+    pub(crate) fn next_hash(&self) -> u32 {
+        let mut seed = self.hash_seed.get();
+        seed ^= seed << 13;
+        seed ^= seed >> 17;
+        seed ^= seed << 5;
+        self.hash_seed.set(seed);
+        (seed >> lock::TAG_BITS).max(1)
+    }
+
+    /// Visits each reference that the thread holds outside its frames.
+    pub(crate) fn visit_own_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+        visit(&mut self.java_thread);
+        visit(&mut self.exception);
+        self.handles.visit(visit);
+        self.interpreter.locks.iter_mut().for_each(|record| visit(&mut record.object));
+    }
+}

@@ -1,0 +1,306 @@
+//! Object locks, `wait` and `notify`, and identity hashes, which share the lock word.
+//!
+//! A lock starts thin: the word names its owner. It inflates to a [`Monitor`] when it is contended,
+//! waited on, nested deeply, or needs a hash at the same time. Any thread may inflate a thin lock on its
+//! owner's behalf, so every change of the word is a compare-and-swap. Collections deflate idle monitors.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+use parking_lot::lock_api::RawMutex as _;
+use parking_lot::{Mutex, RawMutex};
+use rjit_abi::layout::lock::{
+    INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
+};
+
+use super::{Peer, Status};
+use crate::object::Global;
+use crate::{Handle, JResult, Obj, Thread, errors, metadata};
+
+/// How often a thread looks again at a held lock before it sleeps.
+const SPINS: u32 = 40;
+
+struct Monitor {
+    mutex: RawMutex,
+    /// The owner's index, or 0.
+    owner: AtomicU32,
+    /// Entries beyond the first. Only the owner touches it.
+    recursion: AtomicU32,
+    hash: AtomicU32,
+    /// Threads that block or wait here, and so forbid deflation.
+    users: AtomicU32,
+    has_notified: AtomicBool,
+    waiters: Mutex<Waiters>,
+    object: Global,
+}
+
+#[derive(Default)]
+struct Waiters {
+    waiting: VecDeque<Arc<Peer>>,
+    /// Woken one at a time as the lock is released, since until then they could only block again.
+    notified: VecDeque<Arc<Peer>>,
+}
+
+static MONITORS: Mutex<Vec<&'static Monitor>> = Mutex::new(Vec::new());
+
+fn monitor_of(word: u32) -> Option<&'static Monitor> {
+    // SAFETY: an inflated word holds a monitor's address, and only a collection frees monitors.
+    (word & TAG_MASK == INFLATED).then(|| unsafe { metadata::at(word & !TAG_MASK) })
+}
+
+fn inflate(object: Obj<'_>) -> &'static Monitor {
+    loop {
+        let word = object.lock_word().load(Acquire);
+        if let Some(monitor) = monitor_of(word) {
+            return monitor;
+        }
+        let is_held = word & TAG_MASK == THIN;
+        let monitor = metadata::allocate(Monitor {
+            mutex: RawMutex::INIT,
+            owner: AtomicU32::new(if is_held { word >> OWNER_SHIFT } else { 0 }),
+            recursion: AtomicU32::new(if is_held { (word & RECURSION_MASK) / RECURSION_ONE } else { 0 }),
+            hash: AtomicU32::new(if is_held { 0 } else { word >> TAG_BITS }),
+            users: AtomicU32::new(0),
+            has_notified: AtomicBool::new(false),
+            waiters: Mutex::default(),
+            object: Global::new(object),
+        });
+        if is_held {
+            monitor.mutex.lock();
+        }
+        if object.lock_word().compare_exchange(word, metadata::address_of(monitor) | INFLATED, AcqRel, Relaxed).is_ok()
+        {
+            MONITORS.lock().push(monitor);
+            return monitor;
+        }
+        // SAFETY: the monitor was never published.
+        unsafe { metadata::free(monitor) };
+    }
+}
+
+/// Turns every idle monitor back into a plain word. The world is stopped.
+pub(crate) fn deflate_idle(thread: &Thread) {
+    MONITORS.lock().retain(|monitor| {
+        let is_busy = monitor.users.load(Relaxed) != 0 || monitor.mutex.is_locked();
+        if !is_busy {
+            monitor.object.get(thread).lock_word().store(monitor.hash.load(Relaxed) << TAG_BITS | UNLOCKED, Relaxed);
+            // SAFETY: no word names the monitor now, and a stopped thread holds one only as a user.
+            unsafe { metadata::free(*monitor) };
+        }
+        is_busy
+    });
+}
+
+impl Monitor {
+    fn try_enter(&self, owner: u32) -> bool {
+        if self.owner.load(Relaxed) == owner {
+            self.recursion.store(self.recursion.load(Relaxed) + 1, Relaxed);
+        } else if self.mutex.try_lock() {
+            self.owner.store(owner, Relaxed);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// The caller counts as a user.
+    fn block(&self, thread: &mut Thread) {
+        thread.peer().awaited_monitor.store(metadata::address_of(self), Relaxed);
+        thread.blocking_as(Status::Blocked, |_| self.mutex.lock());
+        thread.peer().awaited_monitor.store(0, Relaxed);
+        self.owner.store(thread.owner_index(), Relaxed);
+    }
+
+    /// The caller is the owner, and has left all but its first entry.
+    fn release(&self) {
+        let next = self.has_notified.load(Relaxed).then(|| {
+            let mut waiters = self.waiters.lock();
+            self.has_notified.store(waiters.notified.len() > 1, Relaxed);
+            waiters.notified.pop_front()
+        });
+        self.owner.store(0, Relaxed);
+        // SAFETY: the caller owns the monitor, so the mutex is locked on its behalf.
+        unsafe { self.mutex.unlock() };
+        if let Some(peer) = next.flatten() {
+            peer.wakeup.set();
+        }
+    }
+}
+
+impl Obj<'_> {
+    /// The [index](Peer::index) of the thread that holds this object's lock.
+    pub fn lock_owner(self) -> Option<u32> {
+        let word = self.lock_word().load(Acquire);
+        match monitor_of(word) {
+            Some(monitor) => Some(monitor.owner.load(Relaxed)).filter(|&owner| owner != 0),
+            None => (word & TAG_MASK == THIN).then_some(word >> OWNER_SHIFT),
+        }
+    }
+}
+
+impl Thread {
+    fn owner_index(&self) -> u32 {
+        self.lock_word >> OWNER_SHIFT
+    }
+
+    /// Takes the lock if that needs no waiting.
+    #[inline]
+    pub fn try_lock(&self, object: Obj<'_>) -> bool {
+        object.lock_word().compare_exchange(0, self.lock_word, Acquire, Relaxed).is_ok() || self.try_lock_slowly(object)
+    }
+
+    fn try_lock_slowly(&self, object: Obj<'_>) -> bool {
+        loop {
+            let word = object.lock_word().load(Acquire);
+            let is_own = word & !RECURSION_MASK == self.lock_word;
+            let locked = match word {
+                0 => self.lock_word,
+                _ if is_own && word & RECURSION_MASK != RECURSION_MASK => word + RECURSION_ONE,
+                _ if !is_own && word & TAG_MASK == THIN => return false,
+                _ => return inflate(object).try_enter(self.owner_index()),
+            };
+            if object.lock_word().compare_exchange(word, locked, Acquire, Relaxed).is_ok() {
+                return true;
+            }
+        }
+    }
+
+    pub fn lock(&mut self, object: Handle) {
+        for attempt in 0..SPINS {
+            if self.try_lock_slowly(object.get(self)) {
+                return;
+            }
+            (0..1 << (attempt / 8)).for_each(|_| std::hint::spin_loop());
+        }
+        let monitor = inflate(object.get(self));
+        monitor.users.fetch_add(1, Relaxed);
+        monitor.block(self);
+        monitor.users.fetch_sub(1, Relaxed);
+    }
+
+    /// Leaves the lock once. Returns false if this thread does not hold it.
+    #[inline]
+    pub fn unlock(&self, object: Obj<'_>) -> bool {
+        object.lock_word().compare_exchange(self.lock_word, 0, Release, Relaxed).is_ok() || self.unlock_slowly(object)
+    }
+
+    fn unlock_slowly(&self, object: Obj<'_>) -> bool {
+        while self.holds_lock(object) {
+            let word = object.lock_word().load(Acquire);
+            if let Some(monitor) = monitor_of(word) {
+                match monitor.recursion.load(Relaxed) {
+                    0 => monitor.release(),
+                    entries => monitor.recursion.store(entries - 1, Relaxed),
+                }
+                return true;
+            }
+            let unlocked = if word & RECURSION_MASK == 0 { 0 } else { word - RECURSION_ONE };
+            if object.lock_word().compare_exchange(word, unlocked, Release, Relaxed).is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub fn holds_lock(&self, object: Obj<'_>) -> bool {
+        object.lock_owner() == Some(self.owner_index())
+    }
+
+    /// Runs `body` while holding the object's lock.
+    pub fn synchronized<R>(&mut self, object: Handle, body: impl FnOnce(&mut Thread) -> R) -> R {
+        self.lock(object);
+        let result = body(self);
+        self.unlock(object.get(self));
+        result
+    }
+
+    /// The object whose monitor this thread is entering or waiting on. The world is stopped.
+    pub fn awaited_object(&self) -> Option<Obj<'_>> {
+        let address = self.peer().awaited_monitor.load(Relaxed);
+        monitor_of(address | INFLATED).filter(|_| address != 0).map(|monitor| monitor.object.get(self))
+    }
+
+    fn check_owner(&mut self, object: Handle) -> JResult<()> {
+        match self.holds_lock(object.get(self)) {
+            true => Ok(()),
+            false => Err(self.throw(&errors::ILLEGAL_MONITOR_STATE, "current thread is not owner")),
+        }
+    }
+
+    /// As `Object.wait`.
+    pub fn wait(&mut self, object: Handle, timeout: Option<Duration>) -> JResult<()> {
+        self.check_owner(object)?;
+        let peer = Arc::clone(self.peer());
+        peer.wakeup.take();
+        self.check_interrupt(None)?;
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let monitor = inflate(object.get(self));
+        monitor.users.fetch_add(1, Relaxed);
+        peer.awaited_monitor.store(metadata::address_of(monitor), Relaxed);
+        peer.waited_count.fetch_add(1, Relaxed);
+        peer.set_status(self, if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
+        monitor.waiters.lock().waiting.push_back(Arc::clone(&peer));
+        let recursion = monitor.recursion.swap(0, Relaxed);
+        monitor.release();
+
+        let position = |queue: &VecDeque<Arc<Peer>>| queue.iter().position(|other| Arc::ptr_eq(other, &peer));
+        let was_notified = loop {
+            let timed_out = !self.blocking(|| peer.wakeup.wait(deadline));
+            let mut waiters = monitor.waiters.lock();
+            let Some(index) = position(&waiters.waiting) else {
+                position(&waiters.notified).and_then(|index| waiters.notified.remove(index));
+                break true;
+            };
+            if timed_out || self.is_interrupted() {
+                waiters.waiting.remove(index);
+                break false;
+            }
+        };
+
+        if monitor.try_enter(self.owner_index()) {
+            peer.awaited_monitor.store(0, Relaxed);
+            peer.set_status(self, Status::Runnable);
+        } else {
+            monitor.block(self);
+        }
+        monitor.recursion.store(recursion, Relaxed);
+        monitor.users.fetch_sub(1, Relaxed);
+        // A notified thread keeps its interrupt for later, so that the notification is not lost.
+        if was_notified { Ok(()) } else { self.check_interrupt(None) }
+    }
+
+    /// As `Object.notify` for a `count` of 1, and as `notifyAll` for `usize::MAX`.
+    pub fn notify(&mut self, object: Handle, count: usize) -> JResult<()> {
+        self.check_owner(object)?;
+        // A lock that is still thin has no waiters.
+        let Some(monitor) = monitor_of(object.get(self).lock_word().load(Acquire)) else { return Ok(()) };
+        let waiters = &mut *monitor.waiters.lock();
+        for peer in waiters.waiting.drain(..count.min(waiters.waiting.len())) {
+            peer.set_status(self, Status::Blocked);
+            waiters.notified.push_back(peer);
+            monitor.has_notified.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn identity_hash(&self, object: Obj<'_>) -> i32 {
+        loop {
+            let word = object.lock_word().load(Acquire);
+            if word == 0 {
+                // Whether this or another thread wins, the next round reads the outcome.
+                let _ = object.lock_word().compare_exchange(0, self.next_hash() << TAG_BITS, Relaxed, Relaxed);
+            } else if word & TAG_MASK == UNLOCKED {
+                return (word >> TAG_BITS) as i32;
+            } else {
+                let hash = &inflate(object).hash;
+                if hash.load(Relaxed) == 0 {
+                    let _ = hash.compare_exchange(0, self.next_hash(), Relaxed, Relaxed);
+                }
+                return hash.load(Relaxed) as i32;
+            }
+        }
+    }
+}

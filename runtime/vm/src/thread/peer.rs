@@ -1,0 +1,160 @@
+//! The part of a thread that other threads may hold: to wake it, and to ask what it waits for.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::object::Global;
+use crate::{JResult, Obj, Thread, errors, known_fields};
+
+known_fields! {
+    THREAD_STATUS: i32 = "java/lang/Thread" "threadStatus";
+    INTERRUPTED: u8 = "java/lang/Thread" "interrupted";
+}
+
+/// `Thread.threadStatus`, in JVMTI's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Runnable = 0x0005,
+    Sleeping = 0x00e1,
+    Waiting = 0x0191,
+    TimedWaiting = 0x01a1,
+    Parked = 0x0291,
+    TimedParked = 0x02a1,
+    Blocked = 0x0401,
+    Terminated = 0x0002,
+}
+
+/// A permit that one thread waits for.
+#[derive(Default)]
+pub struct Event {
+    is_set: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Event {
+    pub fn set(&self) {
+        *self.is_set.lock() = true;
+        self.changed.notify_one();
+    }
+
+    /// Takes the permit if it is there.
+    pub fn take(&self) -> bool {
+        std::mem::take(&mut *self.is_set.lock())
+    }
+
+    /// Takes the permit, waiting for it until `deadline`. Call it inside [`Thread::blocking`].
+    pub fn wait(&self, deadline: Option<Instant>) -> bool {
+        let mut is_set = self.is_set.lock();
+        match deadline {
+            Some(deadline) => drop(self.changed.wait_while_until(&mut is_set, |is_set| !*is_set, deadline)),
+            None => self.changed.wait_while(&mut is_set, |is_set| !*is_set),
+        }
+        std::mem::take(&mut *is_set)
+    }
+}
+
+pub struct Peer {
+    /// `LockSupport`'s permit.
+    pub permit: Event,
+    /// Ends a sleep or an `Object.wait`, which then checks why.
+    pub wakeup: Event,
+    /// How often the thread blocked on a monitor, and how often it waited, slept or parked.
+    pub blocked_count: AtomicU64,
+    pub waited_count: AtomicU64,
+    pub(super) java_thread: OnceLock<Global>,
+    /// The monitor that the thread is entering or waiting on, or 0.
+    pub(super) awaited_monitor: AtomicU32,
+    index: u32,
+    serial: u32,
+}
+
+/// Indices name lock owners, so they are small and are used again.
+struct Indices {
+    next: u32,
+    free: Vec<u32>,
+    serial: u32,
+}
+
+static INDICES: Mutex<Indices> = Mutex::new(Indices { next: 1, free: Vec::new(), serial: 0 });
+
+impl Peer {
+    pub fn new() -> Arc<Self> {
+        let mut indices = INDICES.lock();
+        indices.serial = indices.serial.wrapping_add(1);
+        let index = indices.free.pop().unwrap_or_else(|| {
+            indices.next += 1;
+            indices.next - 1
+        });
+        Arc::new(Self {
+            permit: Event::default(),
+            wakeup: Event::default(),
+            blocked_count: AtomicU64::new(0),
+            waited_count: AtomicU64::new(0),
+            java_thread: OnceLock::new(),
+            awaited_monitor: AtomicU32::new(0),
+            index,
+            serial: indices.serial,
+        })
+    }
+
+    /// The thread's number as a lock owner; never 0.
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    pub(super) fn serial(&self) -> u32 {
+        self.serial
+    }
+
+    pub fn java_thread<'gc>(&self, current: &'gc Thread) -> Option<Obj<'gc>> {
+        self.java_thread.get().map(|global| global.get(current))
+    }
+
+    /// Wakes the thread from any wait, after its `interrupted` field has been set.
+    pub fn interrupt(&self) {
+        self.permit.set();
+        self.wakeup.set();
+    }
+
+    pub fn set_status(&self, current: &Thread, status: Status) {
+        if let Some(object) = self.java_thread(current) {
+            object.set(&THREAD_STATUS, status as i32);
+        }
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        INDICES.lock().free.push(self.index);
+    }
+}
+
+impl Thread {
+    /// Runs `wait` as [`Self::blocking`] does, while Java sees the thread in `status`.
+    pub fn blocking_as<R>(&mut self, status: Status, wait: impl FnOnce(&Peer) -> R) -> R {
+        let peer = Arc::clone(self.peer());
+        let count = if status == Status::Blocked { &peer.blocked_count } else { &peer.waited_count };
+        count.fetch_add(1, Ordering::Relaxed);
+        peer.set_status(self, status);
+        let result = self.blocking(|| wait(&peer));
+        peer.set_status(self, Status::Runnable);
+        result
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.java_thread().is_some_and(|object| object.get(&INTERRUPTED) != 0)
+    }
+
+    /// If the thread is interrupted, clears that and throws `InterruptedException`.
+    pub fn check_interrupt(&mut self, message: Option<&str>) -> JResult<()> {
+        let Some(object) = self.java_thread().filter(|_| self.is_interrupted()) else { return Ok(()) };
+        object.set(&INTERRUPTED, 0);
+        Err(match message {
+            Some(message) => self.throw(&errors::INTERRUPTED, message),
+            None => self.throw_bare(&errors::INTERRUPTED),
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! The virtual machine of this process, and what plugs into it.
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Instant;
+use std::{fmt, io};
+
+use rjit_abi::frames::Trap;
+use rjit_classfile::{Bci, JavaType};
+use rjit_heap::{Heap, HeapError};
+use rjit_options::{Jdk, Options};
+
+use crate::class::loader::LoaderKind;
+use crate::class::{BootPath, define_primitives};
+use crate::code::CompiledCode;
+use crate::metadata::Link;
+use crate::native::NativeCode;
+use crate::{Class, Handle, JResult, Loader, Method, Module, Thread, known};
+
+/// What the layer of natives does for the core.
+pub trait Hooks: Sync {
+    fn jni_functions(&self) -> *const c_void;
+
+    /// The code of a native method, at its first call. Throws `UnsatisfiedLinkError` if there is none.
+    fn bind_native(&self, thread: &mut Thread, method: &'static Method) -> JResult<NativeCode>;
+
+    /// Native code to interpret in place of a boot class's `@IntrinsicCandidate` method.
+    fn replacement(&self, method: &'static Method) -> Option<NativeCode>;
+
+    /// A class's `<clinit>` has returned, and the class is about to count as initialized.
+    fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()>;
+
+    /// An `OutOfMemoryError` is about to be thrown.
+    fn out_of_memory(&self, thread: &mut Thread, message: &str);
+}
+
+/// The tier policy. Without one, the interpreter runs everything and does not profile.
+pub trait Tiers: Sync {
+    /// The budget of a new profile.
+    fn first_budget(&self) -> i32;
+
+    /// A method with bytecode is about to run for the first time. Code installed now serves that call.
+    fn first_call(&self, thread: &mut Thread, method: &'static Method);
+
+    /// An interpreted method's budget ran out, at its entry or at the loop header `in_loop`, where the
+    /// operand stack is empty. The policy sets a new budget. For a loop it may answer with code to enter
+    /// there, which must have been current since the last safepoint.
+    fn budget_spent(
+        &self,
+        thread: &mut Thread,
+        method: &'static Method,
+        in_loop: Option<Bci>,
+    ) -> Option<&'static CompiledCode>;
+
+    /// The same, from code that profiles.
+    fn compiled_budget_spent(&self, thread: &mut Thread, method: &'static Method);
+
+    /// A frame of `code` is deoptimizing for a lost bet, which is already recorded in its method.
+    fn trapped(&self, thread: &mut Thread, code: &'static CompiledCode, trap: Trap);
+
+    /// The class is now among its supertypes' subtypes, and can have instances once this returns.
+    /// Threads that race to link a class each call this.
+    fn class_linked(&self, thread: &mut Thread, class: &'static Class);
+
+    /// The target of a mutable or volatile call site has changed.
+    fn call_site_changed(&self, thread: &mut Thread, site: Handle);
+
+    /// Visits the classes that compilations under way rely on. The world is stopped, as for the next two.
+    fn live_classes(&self, visit: &mut dyn FnMut(&'static Class));
+
+    /// The classes for which `is_dead` holds are about to be freed, with their methods.
+    fn classes_unloading(&self, is_dead: &dyn Fn(&Class) -> bool);
+
+    fn code_freed(&self, code: &'static CompiledCode);
+
+    /// The process is about to end.
+    fn before_exit(&self, thread: &mut Thread);
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Heap(#[from] HeapError),
+    #[error("cannot reserve address space for classes: {0}\n  raise `ulimit -v`")]
+    NoMetadataSpace(io::Error),
+    #[error("no class library at {}: {cause}\n  point JAVA_HOME at a JDK's top folder", path.display())]
+    NoClassLibrary { path: PathBuf, cause: io::Error },
+}
+
+pub struct Vm {
+    pub options: Options,
+    pub jdk: Jdk,
+    pub heap: &'static Heap,
+    pub started: Instant,
+    pub(crate) boot_path: BootPath,
+    pub(crate) primitives: [Link<Class>; JavaType::Void as usize + 1],
+    boot_loader: &'static Loader,
+    java_base: &'static Module,
+    hooks: &'static dyn Hooks,
+    tiers: OnceLock<&'static dyn Tiers>,
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has been created")
+}
+
+impl Vm {
+    /// Makes the VM. Then a thread attaches, calls [`Thread::load_core_classes`], and boots the class library.
+    pub fn create(options: Options, jdk: Jdk, hooks: &'static dyn Hooks) -> Result<&'static Vm, StartError> {
+        let started = Instant::now();
+        let heap = Heap::new(crate::gc::heap_config(&options))?;
+        rjit_heap::reserve(rjit_abi::layout::space::METADATA).map_err(StartError::NoMetadataSpace)?;
+        let path = jdk.home.join("lib/modules");
+        let boot_path = BootPath::open(&path, &options).map_err(|cause| StartError::NoClassLibrary { path, cause })?;
+        let boot_loader = Loader::new(LoaderKind::Boot, None);
+        let java_base = Module::new(boot_loader, Some("java.base"));
+        let (primitives, tiers) = Default::default();
+        Ok(VM.get_or_init(|| Vm {
+            options,
+            jdk,
+            heap,
+            started,
+            boot_path,
+            primitives,
+            boot_loader,
+            java_base,
+            hooks,
+            tiers,
+        }))
+    }
+
+    /// Installs the tier policy. Methods that ran before this do not profile.
+    pub fn set_tiers(&self, tiers: &'static dyn Tiers) {
+        self.tiers.get_or_init(|| tiers);
+    }
+
+    #[inline]
+    pub fn tiers(&self) -> Option<&'static dyn Tiers> {
+        self.tiers.get().copied()
+    }
+
+    pub(crate) fn hooks(&self) -> &'static dyn Hooks {
+        self.hooks
+    }
+
+    pub fn boot_loader(&self) -> &'static Loader {
+        self.boot_loader
+    }
+
+    pub fn java_base(&self) -> &'static Module {
+        self.java_base
+    }
+
+    /// The class of a primitive type or of `void`.
+    #[inline]
+    pub fn primitive_class(&self, java_type: JavaType) -> &'static Class {
+        self.primitives[java_type as usize].get().expect("the type is primitive")
+    }
+
+    /// The entry of `-Xbootclasspath/a` from which a class of this package has been loaded.
+    pub fn appended_location(&self, package: &[u8]) -> Option<&std::path::Path> {
+        self.boot_path.appended_location(package)
+    }
+
+    /// Prints one line of `-Xlog`, decorated as HotSpot does.
+    pub fn log(&self, tags: &str, message: impl fmt::Display) {
+        use std::io::Write;
+        let _ = writeln!(io::stdout(), "[{:.3}s][info][{tags}] {message}", self.started.elapsed().as_secs_f64());
+    }
+
+    pub(crate) fn log_class_load(&self, class: &Class, source: Option<&str>) {
+        if self.options.log.class_load {
+            let module = class.module().name().map(|module| format!("jrt:/{module}"));
+            self.log(
+                "class,load",
+                format_args!("{class} source: {}", source.or(module.as_deref()).unwrap_or("__JVM_DefineClass__")),
+            );
+        }
+    }
+
+    pub(crate) fn max_stack_trace_depth(&self) -> usize {
+        Some(self.options.max_stack_trace_depth).filter(|&depth| depth != 0).unwrap_or(usize::MAX)
+    }
+}
+
+impl Thread {
+    /// Loads what any allocation needs: `Object`, `Class`, the primitive types and `String`. It runs no Java.
+    pub fn load_core_classes(&mut self) -> JResult<()> {
+        known::CLASS.load(self)?;
+        define_primitives(self)?;
+        known::STRING.load(self).map(drop)
+    }
+}
+
+/// Ends the process for a fault that no Java program can handle.
+pub fn fatal(message: fmt::Arguments) -> ! {
+    panic!("{message}")
+}
