@@ -1,0 +1,99 @@
+//! Calling the C function of a native method.
+//!
+//! Where each argument goes is worked out once, when the method is bound. A reference is passed as the
+//! address of its slot in the Java frame, so a call makes no handle.
+
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
+use parking_lot::Mutex;
+use rjit_classfile::JavaType;
+use rjit_vm::native::{NativeCall, NativeCode};
+use rjit_vm::object::address_or_null;
+use rjit_vm::{JResult, Method, Thread, Value};
+
+use crate::arch::{FLOAT_REGISTERS, INTEGER_REGISTERS, call_c};
+use crate::{Env, Ref};
+
+const REGISTERS: usize = INTEGER_REGISTERS + FLOAT_REGISTERS;
+/// A method has at most 255 arguments.
+const MAX_WORDS: usize = REGISTERS + 256;
+
+/// One argument: its slot in the Java frame, and its place among the words of [`call_c`].
+#[derive(PartialEq, Eq, Hash)]
+struct Move {
+    slot: u8,
+    is_reference: bool,
+    word: u16,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Plan {
+    function: usize,
+    moves: Box<[Move]>,
+    stack_words: usize,
+}
+
+/// Equal plans are shared, so that binding again, or in a class loaded again, takes no more memory.
+static PLANS: LazyLock<Mutex<HashSet<&'static Plan>>> = LazyLock::new(Mutex::default);
+
+impl Plan {
+    fn new(method: &Method, function: usize) -> Self {
+        // The environment and the class come first. A receiver takes the class's place.
+        let mut integers = 1 + usize::from(method.is_static())..INTEGER_REGISTERS;
+        let (mut floats, mut stack_words, mut next_slot) = (INTEGER_REGISTERS..REGISTERS, 0, 0);
+        let receiver = (!method.is_static()).then_some(JavaType::Reference);
+        let moves = receiver.into_iter().chain(method.signature().parameter_types()).map(|java_type| {
+            let is_float = matches!(java_type, JavaType::Float | JavaType::Double);
+            let word = if is_float { floats.next() } else { integers.next() }.unwrap_or_else(|| {
+                stack_words += 1;
+                REGISTERS + stack_words - 1
+            });
+            let slot = next_slot as u8;
+            next_slot += java_type.slots();
+            Move { slot, is_reference: java_type == JavaType::Reference, word: word as u16 }
+        });
+        Self { function, moves: moves.collect(), stack_words }
+    }
+}
+
+/// The code that calls the C function at `address` as the body of `method`.
+pub fn code_for(method: &Method, address: usize) -> NativeCode {
+    let plan = Plan::new(method, address);
+    let mut plans = PLANS.lock();
+    let plan = plans.get(&plan).copied().unwrap_or_else(|| Box::leak(Box::new(plan)));
+    plans.insert(plan);
+    NativeCode { function: call_function, data: std::ptr::from_ref(plan) as usize }
+}
+
+fn call_function(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
+    // SAFETY: `code_for` pairs this function with a plan, and plans are never freed.
+    let plan = unsafe { &*(call.data as *const Plan) };
+    let mut words = [MaybeUninit::<u64>::uninit(); MAX_WORDS];
+    words[0].write(Env::of(NonNull::from(&mut *thread)).address() as u64);
+    words[1].write(Ref::of_class(call.method.class()).bits());
+    for &Move { slot, is_reference, word } in &plan.moves {
+        // SAFETY: the plan was made from the method's descriptor.
+        let bits =
+            if is_reference { Ref::of(unsafe { call.handle(slot.into()) }).bits() } else { call.bits(slot.into()) };
+        words[usize::from(word)].write(bits);
+    }
+
+    let floor = thread.handle_mark();
+    let outer_floor = std::mem::replace(&mut thread.native_handles, floor);
+    // SAFETY: the words follow the descriptor, which whoever bound the function vouches for.
+    let returned = thread.blocking(|| unsafe { call_c(words.as_ptr().cast(), plan.function, plan.stack_words) });
+    thread.native_handles = outer_floor;
+    thread.check()?;
+
+    Ok(match call.method.result() {
+        JavaType::Float => returned.float.to_bits() as u32 as u64,
+        JavaType::Double => returned.float.to_bits(),
+        // SAFETY: the function returned a `jobject`.
+        JavaType::Reference => address_or_null(unsafe { Ref::from_bits(returned.integer) }.get(thread)) as u64,
+        // SAFETY: the type is primitive.
+        java_type => unsafe { Value::from_slot(thread, java_type, returned.integer) }.to_slot(thread),
+    })
+}

@@ -1,0 +1,69 @@
+//! Finding, reading and writing fields. A field knows whether it is static, so one function serves both.
+
+use rjit_classfile::{JavaType, mutf8};
+use rjit_vm::object::address_or_null;
+use rjit_vm::{Field, JResult, Obj, Thread, errors};
+
+use super::Register;
+use crate::{CText, Env, Ref};
+
+pub extern "C" fn find<const IS_STATIC: bool>(
+    env: Env,
+    class: Ref,
+    name: CText,
+    descriptor: CText,
+) -> Option<&'static Field> {
+    env.enter(|thread| {
+        let (class, name, descriptor) = (class.class(thread)?, name.or_empty(), descriptor.or_empty());
+        class.initialize(thread)?;
+        let matches =
+            |field: &&Field| field.is_static() == IS_STATIC && field.name() == name && field.descriptor() == descriptor;
+        // A field of the other kind does not hide the one that is wanted.
+        let holders = class.ancestry().chain(class.all_interfaces().iter().copied());
+        let found = class
+            .find_field(name, descriptor)
+            .into_iter()
+            .chain(holders.flat_map(|class| class.fields()))
+            .find(matches);
+        found.ok_or_else(|| {
+            let (name, descriptor) = (mutf8::to_str(name), mutf8::to_str(descriptor));
+            let message = if IS_STATIC { name.into_owned() } else { format!("{class}.{name} {descriptor}") };
+            thread.throw(&errors::NO_SUCH_FIELD, message)
+        })
+    })
+}
+
+/// Runs `access` on the object that has the field.
+#[inline(always)]
+fn with_holder<R>(
+    thread: &mut Thread,
+    object: Ref,
+    field: &Field,
+    access: impl FnOnce(&Thread, Obj<'_>) -> R,
+) -> JResult<R> {
+    let holder = if field.is_static() { Some(field.class().mirror(thread)) } else { object.get(thread) };
+    holder.map(|holder| access(thread, holder)).ok_or_else(|| thread.throw_null_pointer())
+}
+
+pub(super) extern "C" fn get<R: Register>(env: Env, object: Ref, field: &Field) -> R::C {
+    env.enter(|thread| {
+        // SAFETY: the bits are those of the field.
+        with_holder(thread, object, field, |thread, holder| unsafe {
+            R::of(thread, field.java_type(), holder.load_field(field))
+        })
+    })
+}
+
+crate::entries! {
+    pub fn set(thread, object: Ref, field: &Field, bits: u64) {
+        // SAFETY: for a reference field, C passes a `jobject` that the field admits.
+        with_holder(thread, object, field, |thread, holder| unsafe {
+            let is_reference = field.java_type() == JavaType::Reference;
+            holder.store_field(field, if is_reference { address_or_null(Ref::from_bits(bits).get(thread)) as u64 } else { bits });
+        })
+    }
+}
+
+pub extern "C" fn set_float(env: Env, object: Ref, field: &Field, value: f64) {
+    set(env, object, field, value.to_bits());
+}
