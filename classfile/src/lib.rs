@@ -1,1 +1,34 @@
 //! Class files: parsing, bytecode analysis and verification.
+//!
+//! Everything is a view into the caller's bytes, decoded on demand. Names are raw modified UTF-8.
+//! No input makes this crate panic: [`ClassFile::parse`] checks only what its own accessors rely on,
+//! and the rest answer `None` or an error.
+
+#![forbid(unsafe_code)]
+
+pub mod access;
+mod annotations;
+mod attributes;
+mod class;
+mod code;
+mod decode;
+pub mod descriptor;
+mod error;
+pub mod flow;
+mod instruction;
+pub mod mutf8;
+mod pool;
+mod reader;
+
+pub use attributes::{
+    Attribute, Attributes, BootstrapMethod, BootstrapMethods, EnclosingMethod, InnerClass, LineNumber, LocalVariable,
+    MethodParameter, RecordComponent,
+};
+pub use class::{ClassFile, Member, Version};
+pub use code::{Code, Handler};
+pub use decode::{DecodeError, Decoded, Instructions, decode, mnemonic};
+pub use descriptor::{JavaType, Kind, MethodDescriptor};
+pub use error::{FormatError, FormatErrorKind};
+pub use instruction::{Bci, BinaryOp, Condition, Instruction, InvokeKind, Shuffle, StackEffect, Switch};
+pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, ReferenceKind, Tag};
+pub use reader::{Entry, Table};
