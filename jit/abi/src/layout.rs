@@ -41,7 +41,10 @@ pub mod object {
 
 /// The lock word: a tag in the low two bits, and what the tag says above them.
 ///
-/// The inline paths are `cas(0, thread.LOCK_WORD)` to enter and `cas(thread.LOCK_WORD, 0)` to exit.
+/// The inline paths, for an object whose word is `w`; anything else is left to a helper:
+/// - Enter: if `(w ^ thread.LOCK_WORD ^ class.BIAS) & !BIASED_ENTRIES == 0`, store `w + RECURSION_ONE` plainly.
+///   Else `cas(0, thread.LOCK_WORD ^ class.FIRST_LOCK)`. No safepoint may come between the loads and the store.
+/// - Exit: if the tag is `BIASED`, store `w - RECURSION_ONE` plainly. Else `cas(thread.LOCK_WORD, 0)`.
 pub mod lock {
     pub const TAG_BITS: u32 = 2;
     pub const TAG_MASK: u32 = 3;
@@ -49,8 +52,13 @@ pub mod lock {
     pub const UNLOCKED: u32 = 0;
     /// Above the tag: the entries beyond the first, then the owner's index.
     pub const THIN: u32 = 1;
-    /// Above the tag: the index of a monitor, which also keeps the hash.
+    /// The rest is the address of a monitor, which also keeps the hash.
     pub const INFLATED: u32 = 2;
+    /// Above the tag: the entries, which may be none; the owner's index; the class's epoch.
+    pub const BIASED: u32 = 3;
+    /// The entry counts from which one more still fits.
+    pub const BIASED_ENTRIES: u32 = 0x7c;
+    pub const EPOCH_SHIFT: u32 = 30;
     pub const RECURSION_ONE: u32 = 1 << TAG_BITS;
     pub const RECURSION_MASK: u32 = 0xfc;
     pub const OWNER_SHIFT: u32 = 8;
@@ -93,6 +101,10 @@ pub mod class {
     pub const IS_PRIMITIVE: u8 = 4;
     pub const IS_HIDDEN: u8 = 8;
     pub const IS_FINALIZABLE: u8 = 16;
+
+    /// u32 each: see [`super::lock`]. They change only while every thread is at a safepoint.
+    pub const BIAS: i32 = 96;
+    pub const FIRST_LOCK: i32 = 100;
 
     /// The virtual table lies just below the class; each entry is a u32 method.
     pub const fn vtable_entry(index: u32) -> i32 {

@@ -32,5 +32,7 @@ counters! {
     COMPILATIONS "compilations",
     LOOP_COMPILATIONS "loop_compilations",
     COMPILATION_FAILURES "compilation_failures",
+    COMPILATION_MICROS "compilation_micros",
     DEOPTIMIZATIONS "deoptimizations",
+    BIAS_REVOCATIONS "bias_revocations",
 }

@@ -40,6 +40,9 @@ pub(crate) struct BootPath {
     appended_packages: Mutex<Vec<(Box<[u8]>, usize)>>,
 }
 
+/// A class file, and the path entry that it came from.
+type Found<'a> = (Box<[u8]>, Option<&'a str>);
+
 thread_local! {
     static IS_LOADING: Cell<bool> = const { Cell::new(false) };
 }
@@ -69,7 +72,7 @@ impl BootPath {
         class.map(Some)
     }
 
-    fn read(&self, module: Option<&str>, name: &[u8]) -> io::Result<Option<(Box<[u8]>, Option<&str>)>> {
+    fn read(&self, module: Option<&str>, name: &[u8]) -> io::Result<Option<Found<'_>>> {
         for (index, entry) in self.entries.iter().enumerate().filter(|(_, entry)| entry.module.as_deref() == module) {
             if let Some(bytes) = entry.read(&format!("{}.class", mutf8::to_str(name))) {
                 let package = split_package(name).0;

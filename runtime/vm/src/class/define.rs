@@ -325,6 +325,7 @@ impl Blueprint<'_> {
             state: AtomicU8::new(if self.file.is_some() { State::Loaded } else { State::Initialized } as u8),
             traits: self.traits,
             access: self.access,
+            bias: crate::thread::bias::BiasPolicy::new(),
             name,
             loader: self.loader,
             module: self.module,

@@ -70,9 +70,8 @@ impl Loader {
     pub fn of(object: Option<Obj<'_>>) -> &'static Loader {
         let Some(object) = object else { return vm().boot_loader() };
         // SAFETY: only the code below writes the field, and the loader is freed after its object.
-        let existing = || {
-            Some(object.get(&VM_LOADER)).filter(|&address| address != 0).map(|address| unsafe { metadata::at(address) })
-        };
+        let at = |address| unsafe { metadata::at(address) };
+        let existing = || Some(object.get(&VM_LOADER)).filter(|&address| address != 0).map(at);
         existing().unwrap_or_else(|| {
             let mut loaders = LOADERS.lock();
             existing().unwrap_or_else(|| {

@@ -39,6 +39,7 @@ pub(crate) use synthetic::define_primitives;
 use crate::code::CompiledCode;
 use crate::link::pool::ResolvedPool;
 use crate::metadata::{self, Link};
+use crate::thread::bias::BiasPolicy;
 use crate::{Obj, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +67,7 @@ pub struct Class {
     state: AtomicU8,
     traits: u8,
     access: u16,
+    pub(crate) bias: BiasPolicy,
 
     name: &'static [u8],
     loader: &'static Loader,
@@ -120,6 +122,7 @@ const _: () = {
     assert!(offset_of!(Class, array_class) == abi::ARRAY_CLASS as usize);
     assert!(offset_of!(Class, state) == abi::STATE as usize);
     assert!(offset_of!(Class, traits) == abi::TRAITS as usize);
+    assert!(offset_of!(Class, bias) == abi::BIAS as usize);
 };
 
 /// Traits beyond those that compiled code reads.

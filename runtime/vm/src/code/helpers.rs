@@ -26,7 +26,7 @@ unsafe fn dispatch(thread: &mut Thread, helper: Helper) -> JResult<u64> {
     let caught = |_: Thrown, thread: &mut Thread| Ok(std::mem::take(&mut thread.exception) as u64);
     match helper {
         Helper::Enter => {
-            thread.poll();
+            thread.poll_at_entry();
             thread.check_stack().map(|()| 0)
         }
         Helper::Poll => {

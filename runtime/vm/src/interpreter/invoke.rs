@@ -97,7 +97,9 @@ unsafe extern "C" fn enter_slowly(
     }
     thread.interpreter.top = InterpretedFrame::in_call(end, slots);
     thread.interpreter.push_at(callee, Some(translation), |slots| InterpretedFrame::at(translation.first_op(), slots));
-    thread.poll();
+    if thread.interpreter_limit.load(Relaxed) == 0 {
+        thread.poll_at_entry();
+    }
     Exit::Continue
 }
 

@@ -16,9 +16,9 @@ pub(crate) struct Heir<'a> {
 }
 
 enum Denial {
-    NotPublic,
-    NotRead,
-    NotExported,
+    PackagePrivate,
+    Unread,
+    Unexported,
 }
 
 impl Heir<'_> {
@@ -35,18 +35,18 @@ impl Heir<'_> {
         if self.loader.kind() == LoaderKind::Reflection || target.is_primitive() {
             None
         } else if !target.is(access::PUBLIC) {
-            (!self.shares_package_with(target)).then_some(Denial::NotPublic)
+            (!self.shares_package_with(target)).then_some(Denial::PackagePrivate)
         } else if !self.module.reads(target.module()) {
-            Some(Denial::NotRead)
+            Some(Denial::Unread)
         } else {
-            (!target.module().exports(target.package(), self.module)).then_some(Denial::NotExported)
+            (!target.module().exports(target.package(), self.module)).then_some(Denial::Unexported)
         }
     }
 
     fn module_message(&self, thread: &Thread, target: &Class, denial: &Denial) -> String {
         let (own, other) = (self.module.describe(thread), target.module().describe(thread));
         let reason = match denial {
-            Denial::NotRead => format!("{own} does not read {other}"),
+            Denial::Unread => format!("{own} does not read {other}"),
             _ => format!("{other} does not export {} to {own}", descriptor::binary_name(target.package())),
         };
         let name = descriptor::binary_name(self.name);
@@ -85,7 +85,7 @@ impl Heir<'_> {
             let role = if as_interface { "superinterface" } else { "superclass" };
             let message = match self.denial(supertype) {
                 None => continue,
-                Some(Denial::NotPublic) => {
+                Some(Denial::PackagePrivate) => {
                     let kind = if supertype.is(access::ABSTRACT) && !as_interface { "abstract " } else { "" };
                     format!(
                         "class {name} cannot access its {kind}{role} {supertype} ({})",
@@ -120,7 +120,7 @@ impl Class {
     pub fn check_class_access(&self, thread: &mut Thread, target: &Class) -> JResult<()> {
         let message = match Heir::of(self).denial(target) {
             None => return Ok(()),
-            Some(Denial::NotPublic) => {
+            Some(Denial::PackagePrivate) => {
                 let target = target.element();
                 format!("failed to access class {target} from class {self} ({})", target.describe_modules(self, thread))
             }

@@ -69,6 +69,7 @@ const CHUNK: usize = 128;
 /// Slots in chunks, so that growing moves none.
 #[derive(Default)]
 pub(crate) struct HandleStack {
+    #[expect(clippy::vec_box, reason = "handles point into the chunks")]
     chunks: UnsafeCell<Vec<Box<[Cell<usize>; CHUNK]>>>,
     len: Cell<usize>,
     /// Slots that were empty at the last search for such, and the height at which to search again.

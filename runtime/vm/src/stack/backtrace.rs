@@ -65,8 +65,6 @@ pub fn decode(backtrace: Obj<'_>) -> Vec<JavaFrame> {
     let pairs = if backtrace.class().is_reference_array() { backtrace.references().get(0) } else { Some(backtrace) };
     let words = pairs.map_or(&[][..], |pairs| pairs.array::<u32>().as_slice());
     // SAFETY: only `new_backtrace` makes these, and the backtrace keeps its methods loaded.
-    words
-        .chunks_exact(2)
-        .map(|pair| JavaFrame { method: unsafe { metadata::at(pair[0]) }, bci: pair[1] as u16 })
-        .collect()
+    let method = |address| unsafe { metadata::at(address) };
+    words.chunks_exact(2).map(|pair| JavaFrame { method: method(pair[0]), bci: pair[1] as u16 }).collect()
 }

@@ -1,5 +1,6 @@
 //! A thread that runs Java: its state, and how it joins and leaves the VM.
 
+pub(crate) mod bias;
 pub mod monitor;
 mod peer;
 pub mod safepoint;
@@ -9,7 +10,7 @@ use std::ffi::c_void;
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
@@ -174,7 +175,7 @@ impl Thread {
     }
 
     pub fn allocated_bytes(&self) -> u64 {
-        self.tlab.allocated_bytes() as u64
+        self.tlab.allocated_bytes()
     }
 
     /// Throws `StackOverflowError` when the native stack is used up. Recursion in the runtime calls this.
@@ -192,12 +193,9 @@ impl Thread {
     }
 
     fn move_stack_limits(&mut self, more: isize) {
-        let (native, interpreter) = (self.native_limit, self.interpreter.limit);
-        self.native_limit = native.wrapping_sub_signed(more);
-        self.interpreter.limit = interpreter.wrapping_add_signed(more);
-        // A limit that differs is a safepoint request, whose end will install the new one.
-        let _ = self.stack_limit.compare_exchange(native, self.native_limit, Relaxed, Relaxed);
-        let _ = self.interpreter_limit.compare_exchange(interpreter, self.interpreter.limit, Relaxed, Relaxed);
+        self.native_limit = self.native_limit.wrapping_sub_signed(more);
+        self.interpreter.limit = self.interpreter.limit.wrapping_add_signed(more);
+        self.poll_at_entry();
     }
 
     /// A fresh identity hash: never 0, and narrow enough for the lock word.

@@ -1,6 +1,6 @@
 //! Object locks, `wait` and `notify`, and identity hashes, which share the lock word.
 //!
-//! A lock starts thin: the word names its owner. It inflates to a [`Monitor`] when it is contended,
+//! A lock starts [biased](super::bias) or thin: the word names its owner. It inflates to a [`Monitor`] when it is contended,
 //! waited on, nested deeply, or needs a hash at the same time. Any thread may inflate a thin lock on its
 //! owner's behalf, so every change of the word is a compare-and-swap. Collections deflate idle monitors.
 
@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use parking_lot::lock_api::RawMutex as _;
 use parking_lot::{Mutex, RawMutex};
 use rjit_abi::layout::lock::{
-    INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
+    BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
 
-use super::{Peer, Status};
+use super::{Peer, Status, bias};
 use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
 
@@ -51,9 +51,9 @@ fn monitor_of(word: u32) -> Option<&'static Monitor> {
     (word & TAG_MASK == INFLATED).then(|| unsafe { metadata::at(word & !TAG_MASK) })
 }
 
-fn inflate(object: Obj<'_>) -> &'static Monitor {
+fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
     loop {
-        let word = object.lock_word().load(Acquire);
+        let word = thread.unbiased_word(object);
         if let Some(monitor) = monitor_of(word) {
             return monitor;
         }
@@ -136,31 +136,32 @@ impl Obj<'_> {
         let word = self.lock_word().load(Acquire);
         match monitor_of(word) {
             Some(monitor) => Some(monitor.owner.load(Relaxed)).filter(|&owner| owner != 0),
+            None if word & TAG_MASK == BIASED => (word & RECURSION_MASK != 0).then_some(bias::owner(word)),
             None => (word & TAG_MASK == THIN).then_some(word >> OWNER_SHIFT),
         }
     }
 }
 
 impl Thread {
-    fn owner_index(&self) -> u32 {
+    pub(super) fn owner_index(&self) -> u32 {
         self.lock_word >> OWNER_SHIFT
     }
 
     /// Takes the lock if that needs no waiting.
     #[inline]
     pub fn try_lock(&self, object: Obj<'_>) -> bool {
-        object.lock_word().compare_exchange(0, self.lock_word, Acquire, Relaxed).is_ok() || self.try_lock_slowly(object)
+        self.try_biased_lock(object) || self.try_lock_slowly(object)
     }
 
     fn try_lock_slowly(&self, object: Obj<'_>) -> bool {
         loop {
-            let word = object.lock_word().load(Acquire);
+            let word = self.unbiased_word(object);
             let is_own = word & !RECURSION_MASK == self.lock_word;
             let locked = match word {
-                0 => self.lock_word,
+                0 => self.lock_word ^ object.class().bias.first_lock(),
                 _ if is_own && word & RECURSION_MASK != RECURSION_MASK => word + RECURSION_ONE,
                 _ if !is_own && word & TAG_MASK == THIN => return false,
-                _ => return inflate(object).try_enter(self.owner_index()),
+                _ => return inflate(self, object).try_enter(self.owner_index()),
             };
             if object.lock_word().compare_exchange(word, locked, Acquire, Relaxed).is_ok() {
                 return true;
@@ -170,12 +171,12 @@ impl Thread {
 
     pub fn lock(&mut self, object: Handle) {
         for attempt in 0..SPINS {
-            if self.try_lock_slowly(object.get(self)) {
+            if self.try_lock(object.get(self)) {
                 return;
             }
             (0..1 << (attempt / 8)).for_each(|_| std::hint::spin_loop());
         }
-        let monitor = inflate(object.get(self));
+        let monitor = inflate(self, object.get(self));
         monitor.users.fetch_add(1, Relaxed);
         monitor.block(self);
         monitor.users.fetch_sub(1, Relaxed);
@@ -184,10 +185,10 @@ impl Thread {
     /// Leaves the lock once. Returns false if this thread does not hold it.
     #[inline]
     pub fn unlock(&self, object: Obj<'_>) -> bool {
-        object.lock_word().compare_exchange(self.lock_word, 0, Release, Relaxed).is_ok() || self.unlock_slowly(object)
+        self.try_biased_unlock(object) || self.unlock_unbiased(object)
     }
 
-    fn unlock_slowly(&self, object: Obj<'_>) -> bool {
+    fn unlock_unbiased(&self, object: Obj<'_>) -> bool {
         while self.holds_lock(object) {
             let word = object.lock_word().load(Acquire);
             if let Some(monitor) = monitor_of(word) {
@@ -237,7 +238,7 @@ impl Thread {
         peer.wakeup.take();
         self.check_interrupt(None)?;
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let monitor = inflate(object.get(self));
+        let monitor = inflate(self, object.get(self));
         monitor.users.fetch_add(1, Relaxed);
         peer.awaited_monitor.store(metadata::address_of(monitor), Relaxed);
         peer.waited_count.fetch_add(1, Relaxed);
@@ -288,14 +289,14 @@ impl Thread {
 
     pub fn identity_hash(&self, object: Obj<'_>) -> i32 {
         loop {
-            let word = object.lock_word().load(Acquire);
+            let word = self.unbiased_word(object);
             if word == 0 {
                 // Whether this or another thread wins, the next round reads the outcome.
                 let _ = object.lock_word().compare_exchange(0, self.next_hash() << TAG_BITS, Relaxed, Relaxed);
             } else if word & TAG_MASK == UNLOCKED {
                 return (word >> TAG_BITS) as i32;
             } else {
-                let hash = &inflate(object).hash;
+                let hash = &inflate(self, object).hash;
                 if hash.load(Relaxed) == 0 {
                     let _ = hash.compare_exchange(0, self.next_hash(), Relaxed, Relaxed);
                 }

@@ -1,4 +1,4 @@
-//! Stopping the world.
+//! Stopping the world, and handshakes that hold up single threads.
 //!
 //! A thread is `RUNNING` while it may touch objects, and `STOPPED` while it blocks, runs native code or
 //! waits at a poll. The requester raises every thread's poll word and then reads the states; a thread
@@ -9,7 +9,7 @@
 //! does so inside [`Thread::blocking`]. Otherwise a running thread could wait for a stopped one.
 
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -18,6 +18,12 @@ use crate::Thread;
 
 const RUNNING: u32 = 0;
 pub(super) const STOPPED: u32 = 1;
+/// Starting a handshake. It holds raw references, so it is stopped for handshakes but not for the world.
+const HANDSHAKING: u32 = 2;
+
+/// The bits of the poll word.
+const WORLD: u32 = 1;
+const HANDSHAKE: u32 = 2;
 
 struct Registered(NonNull<Thread>);
 
@@ -27,7 +33,18 @@ unsafe impl Send for Registered {}
 /// Whoever stops the world holds this until it goes on, so stopped threads wait by taking it.
 static THREADS: Mutex<Vec<Registered>> = Mutex::new(Vec::new());
 
+/// The threads by lock owner index. Whoever makes a handshake holds this until it is over.
+static BY_INDEX: Mutex<Vec<Option<Registered>>> = Mutex::new(Vec::new());
+
+fn set_by_index(thread: &Thread, entry: Option<Registered>) {
+    let (mut threads, index) = (BY_INDEX.lock(), thread.peer().index() as usize);
+    let length = threads.len().max(index + 1);
+    threads.resize_with(length, || None);
+    threads[index] = entry;
+}
+
 pub(super) fn register(thread: &mut Thread) {
+    set_by_index(thread, Some(Registered(NonNull::from(&*thread))));
     THREADS.lock().push(Registered(NonNull::from(&mut *thread)));
     thread.leave_native();
 }
@@ -35,6 +52,7 @@ pub(super) fn register(thread: &mut Thread) {
 pub(super) fn unregister(thread: &mut Thread) {
     crate::vm().heap.retire(&mut thread.tlab);
     thread.enter_native();
+    set_by_index(thread, None);
     let own = NonNull::from(thread);
     let mut threads = THREADS.lock();
     let position = threads.iter().rposition(|other| other.0 == own).expect("an attached thread is registered");
@@ -57,9 +75,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         for thread in self.threads() {
-            thread.stack_limit.store(thread.native_limit, Relaxed);
-            thread.interpreter_limit.store(thread.interpreter.limit, Relaxed);
-            thread.poll.store(0, Release);
+            thread.poll.fetch_and(!WORLD, Release);
         }
     }
 }
@@ -70,33 +86,63 @@ impl Thread {
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Thread, &mut World) -> R) -> R {
         self.enter_native();
         let threads = THREADS.lock();
-        self.state.store(RUNNING, SeqCst);
         let own = NonNull::from(&mut *self);
         // SAFETY: the threads stay attached while the list is locked, and only atomics are touched.
         let others = || threads.iter().filter(|other| other.0 != own).map(|other| unsafe { other.0.as_ref() });
-        for other in others() {
-            other.poll.store(1, SeqCst);
-            other.stack_limit.store(usize::MAX, Release);
-            other.interpreter_limit.store(0, Release);
+        others().for_each(|other| other.request(WORLD));
+        others().for_each(|other| other.await_state(|state| state == STOPPED));
+        // Not sooner: a thread that is making a handshake with this one stops only after it.
+        self.state.store(RUNNING, SeqCst);
+        operation(self, &mut World { threads })
+    }
+
+    /// Runs `operation` while the thread with this index, or without one every thread, runs no Java.
+    /// For the caller this is no safepoint.
+    pub(super) fn handshake(&self, index: Option<u32>, operation: impl FnOnce()) {
+        self.state.store(HANDSHAKING, SeqCst);
+        let threads = BY_INDEX.lock();
+        let chosen =
+            index.map_or(&threads[..], |index| threads.get(index as usize..=index as usize).unwrap_or_default());
+        // SAFETY: the threads stay attached while the table is locked, and only atomics are touched.
+        let targets = || chosen.iter().flatten().map(|target| unsafe { target.0.as_ref() });
+        targets().for_each(|target| target.request(HANDSHAKE));
+        targets().for_each(|target| target.await_state(|state| state != RUNNING));
+        operation();
+        for target in targets() {
+            target.poll.fetch_and(!HANDSHAKE, Release);
         }
-        for other in others() {
-            let mut attempts = 0;
-            while other.state.load(SeqCst) == RUNNING {
-                attempts += 1;
-                match attempts {
-                    ..100 => std::hint::spin_loop(),
-                    100..200 => std::thread::yield_now(),
-                    _ => std::thread::sleep(Duration::from_micros(20)),
-                }
+        self.state.store(RUNNING, SeqCst);
+    }
+
+    /// Loops read the poll word, and method entries only the limits.
+    fn request(&self, reason: u32) {
+        self.poll.fetch_or(reason, SeqCst);
+        self.stack_limit.store(usize::MAX, SeqCst);
+        self.interpreter_limit.store(0, SeqCst);
+    }
+
+    fn await_state(&self, is_awaited: impl Fn(u32) -> bool) {
+        for attempt in (0u64..).take_while(|_| !is_awaited(self.state.load(SeqCst))) {
+            match attempt {
+                ..100 => std::hint::spin_loop(),
+                100..200 => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(20)),
             }
         }
-        operation(self, &mut World { threads })
+    }
+
+    /// Polls after a method's entry met a limit that a request had moved. The limits go back first, so a
+    /// request that comes meanwhile is either seen here or moves them again.
+    pub(crate) fn poll_at_entry(&mut self) {
+        self.stack_limit.store(self.native_limit, SeqCst);
+        self.interpreter_limit.store(self.interpreter.limit, SeqCst);
+        self.poll();
     }
 
     /// Stops here if another thread asked for it.
     #[inline]
     pub fn poll(&mut self) {
-        if self.poll.load(Acquire) != 0 {
+        if self.poll.load(SeqCst) != 0 {
             self.wait_for_the_world();
         }
     }
@@ -131,9 +177,14 @@ impl Thread {
 
     #[cold]
     fn wait_for_the_world(&mut self) {
-        self.enter_native();
-        // While the list is locked no safepoint is under way, so running is safe.
-        let _threads = THREADS.lock();
-        self.state.store(RUNNING, SeqCst);
+        while let requests @ 1.. = self.poll.load(SeqCst) {
+            self.enter_native();
+            if requests & WORLD != 0 {
+                drop(THREADS.lock());
+            } else {
+                drop(BY_INDEX.lock());
+            }
+            self.state.store(RUNNING, SeqCst);
+        }
     }
 }

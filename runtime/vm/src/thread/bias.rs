@@ -1,0 +1,114 @@
+//! Biased locking: an object's first locker keeps it, and enters and leaves with plain stores.
+//!
+//! Since the owner uses no atomic instruction, another thread may change a biased word only during a
+//! handshake with that owner, or when the word is *stale*: unheld, and of an earlier epoch than its class.
+//! A class whose objects often change hands moves to the next epoch, and after the last it biases no more.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use rjit_abi::layout::lock::{
+    BIASED, BIASED_ENTRIES, EPOCH_SHIFT, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_MASK, THIN,
+};
+
+use crate::{Obj, Thread, counters, vm};
+
+/// No word is given this epoch.
+const DISABLED: u32 = 3;
+const REVOCATIONS_PER_EPOCH: u32 = 8;
+
+#[repr(C)]
+pub(crate) struct BiasPolicy {
+    /// The words at `layout::class::BIAS` and `FIRST_LOCK`.
+    bias: AtomicU32,
+    first_lock: AtomicU32,
+    revocations: AtomicU32,
+}
+
+impl BiasPolicy {
+    pub fn new() -> Self {
+        let policy = Self { bias: AtomicU32::new(0), first_lock: AtomicU32::new(0), revocations: AtomicU32::new(0) };
+        policy.set_epoch(if vm().options.biased_locking { 0 } else { DISABLED });
+        policy
+    }
+
+    fn epoch(&self) -> u32 {
+        self.bias.load(Relaxed) >> EPOCH_SHIFT
+    }
+
+    fn set_epoch(&self, epoch: u32) {
+        let bias = epoch << EPOCH_SHIFT | (THIN ^ BIASED);
+        self.bias.store(bias, Relaxed);
+        self.first_lock.store(if epoch == DISABLED { 0 } else { bias | RECURSION_ONE }, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn first_lock(&self) -> u32 {
+        self.first_lock.load(Relaxed)
+    }
+}
+
+pub(super) fn owner(word: u32) -> u32 {
+    (word & ((1 << EPOCH_SHIFT) - 1)) >> OWNER_SHIFT
+}
+
+/// Turns a biased word into the thin or unlocked one that means the same, unless it has changed.
+fn revoke(object: Obj<'_>, word: u32) {
+    let held = (word & RECURSION_MASK).checked_sub(RECURSION_ONE);
+    let plain = held.map_or(0, |recursion| owner(word) << OWNER_SHIFT | recursion | THIN);
+    let _ = object.lock_word().compare_exchange(word, plain, AcqRel, Relaxed);
+}
+
+impl Thread {
+    #[inline]
+    pub(super) fn try_biased_lock(&self, object: Obj<'_>) -> bool {
+        let word = object.lock_word().load(Relaxed);
+        let is_own = (word ^ self.lock_word ^ object.class().bias.bias.load(Relaxed)) & !BIASED_ENTRIES == 0;
+        if is_own {
+            object.lock_word().store(word + RECURSION_ONE, Relaxed);
+        }
+        is_own
+    }
+
+    #[inline]
+    pub(super) fn try_biased_unlock(&self, object: Obj<'_>) -> bool {
+        let word = object.lock_word().load(Relaxed);
+        let is_held = word & TAG_MASK == BIASED && owner(word) == self.owner_index() && word & RECURSION_MASK != 0;
+        if is_held {
+            object.lock_word().store(word - RECURSION_ONE, Release);
+        }
+        is_held
+    }
+
+    /// The object's lock word, after revoking any bias.
+    #[inline]
+    pub(super) fn unbiased_word(&self, object: Obj<'_>) -> u32 {
+        loop {
+            match object.lock_word().load(Acquire) {
+                word if word & TAG_MASK == BIASED => self.revoke_bias(object, word),
+                word => return word,
+            }
+        }
+    }
+
+    #[cold]
+    fn revoke_bias(&self, object: Obj<'_>, word: u32) {
+        let policy = &object.class().bias;
+        let is_stale = word >> EPOCH_SHIFT != policy.epoch() && word & RECURSION_MASK == 0;
+        if is_stale || owner(word) == self.owner_index() {
+            return revoke(object, word);
+        }
+        counters::BIAS_REVOCATIONS.add(1);
+        let ends_epoch = policy.epoch() != DISABLED
+            && policy.revocations.fetch_add(1, Relaxed) % REVOCATIONS_PER_EPOCH == REVOCATIONS_PER_EPOCH - 1;
+        self.handshake(Some(owner(word)).filter(|_| !ends_epoch), || {
+            let current = object.lock_word().load(Acquire);
+            if current & TAG_MASK == BIASED && owner(current) == owner(word) {
+                revoke(object, current);
+            }
+            if ends_epoch {
+                policy.set_epoch((policy.epoch() + 1).min(DISABLED));
+            }
+        });
+    }
+}
