@@ -1,0 +1,220 @@
+//! The table of `-XX` settings. HotSpot's others, listed in `hotspot_settings.txt`, only tune HotSpot.
+
+use crate::error::{UsageError, closest};
+use crate::options::{Collector, Options, Verification};
+use crate::value::Value;
+
+/// One name a line. A switch has `+` before it.
+const HOTSPOT_SETTINGS: &str = include_str!("hotspot_settings.txt");
+
+pub(crate) struct Setting {
+    pub name: &'static str,
+    /// Empty for a switch, which is set to `+` or `-`.
+    pub placeholder: &'static str,
+    pub help: &'static str,
+    set: fn(&mut Options, &str) -> Result<(), String>,
+    show: fn(&Options) -> String,
+}
+
+const fn placeholder_of<T: Value>(_field: fn(&Options) -> &T) -> &'static str {
+    T::PLACEHOLDER
+}
+
+/// A row sets a field, chooses a collector, switches a pass, or does something of its own.
+macro_rules! setting {
+    ($name:literal collector $collector:ident $help:literal) => {
+        setting!($name "" $help, |o, sign| {
+            if sign == "+" {
+                o.collector = Collector::$collector;
+            }
+            Ok(())
+        }, |o| (o.collector == Collector::$collector).show())
+    };
+    ($name:literal pass $help:literal) => {
+        setting!($name "" $help, |o, sign| {
+            o.disabled_passes.retain(|pass| pass != $name);
+            o.disabled_passes.extend((sign == "-").then(|| $name.into()));
+            Ok(())
+        }, |o| (!o.disabled_passes.iter().any(|pass| pass == $name)).show())
+    };
+    ($name:literal $($field:ident).+ $help:literal) => {
+        Setting {
+            name: $name,
+            placeholder: placeholder_of(|o| &o.$($field).+),
+            help: $help,
+            set: |o, text| Value::parse(text).map(|value| o.$($field).+ = value),
+            show: |o| o.$($field).+.show(),
+        }
+    };
+    ($name:literal $placeholder:literal $help:literal, $set:expr, $show:expr) => {
+        Setting { name: $name, placeholder: $placeholder, help: $help, set: $set, show: $show }
+    };
+}
+
+#[rustfmt::skip]
+pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
+    ("Memory", &[
+        setting!("MaxHeapSize"              max_heap               "The same as -Xmx."),
+        setting!("InitialHeapSize"          initial_heap           "The same as -Xms."),
+        setting!("MaxNewSize"               young_size             "The same as -Xmn."),
+        setting!("MaxRAM"                   max_ram                "The memory to assume in place of the machine's."),
+        setting!("MaxRAMPercentage"         max_ram_percentage     "The share of memory that is the default -Xmx."),
+        setting!("MaxMetaspaceSize"         max_metaspace          "The limit on class metadata."),
+        setting!("MaxDirectMemorySize"      max_direct_memory      "The limit on direct buffers. By default, -Xmx."),
+        setting!("UseSerialGC"              collector Serial       "Collect in pauses, on one thread."),
+        setting!("UseParallelGC"            collector Parallel     "Collect in pauses, on several threads."),
+        setting!("UseG1GC"                  collector Concurrent   "Mark the old generation beside the program."),
+        setting!("UseZGC"                   collector Concurrent   "The same as UseG1GC."),
+        setting!("UseShenandoahGC"          collector Concurrent   "The same as UseG1GC."),
+        setting!("UseConcMarkSweepGC"       collector Concurrent   "The same as UseG1GC."),
+        setting!("ParallelGCThreads"        gc_threads             "The most threads that work in a collection."),
+        setting!("MaxGCPauseMillis"         pause_goal_millis      "The pause that the collector aims to stay under."),
+        setting!("MaxTenuringThreshold"     max_tenuring           "The most collections that an object stays young for."),
+        setting!("PretenureSizeThreshold"   pretenure_size         "Objects this large start in the old generation."),
+        setting!("SoftRefLRUPolicyMSPerMB"  soft_millis_per_mb     "How long an unused soft reference lasts for each free MB."),
+        setting!("DisableExplicitGC"        disable_explicit_gc    "Ignore System.gc()."),
+        setting!("ClassUnloading"           class_unloading        "Free the classes of unreachable loaders."),
+        setting!("ExitOnOutOfMemoryError"   exit_on_out_of_memory  "Exit with status 3 when memory runs out."),
+        setting!("CrashOnOutOfMemoryError"  crash_on_out_of_memory "Abort when memory runs out."),
+        setting!("PrintGC"                  log.gc                 "The same as -Xlog:gc."),
+    ]),
+    ("Runtime", &[
+        setting!("ThreadStackSize" "KB" "The same as -Xss, in kilobytes.",
+            |o, text| set_stack_size(o, <usize as Value>::parse(text)?.saturating_mul(1024)),
+            |o| (o.stack_size.unwrap_or(1 << 20) / 1024).show()),
+        setting!("ActiveProcessorCount"     active_processors      "The processors to assume in place of the machine's."),
+        setting!("UseContainerSupport"      container_support      "Obey cgroup limits on memory and processors."),
+        setting!("ReduceSignalUsage"        reduce_signals         "The same as -Xrs."),
+        setting!("UseBiasedLocking"         biased_locking         "Let one thread lock an object without atomic instructions."),
+        setting!("MaxJavaStackTraceDepth"   max_stack_trace_depth  "The most frames in a stack trace, or 0 for all."),
+        setting!("StackTraceInThrowable"    stack_traces           "Record stack traces in exceptions."),
+        setting!("ShowHiddenFrames"         show_hidden_frames     "Show the frames of lambdas and method handles."),
+        setting!("ShowCodeDetailsInExceptionMessages" helpful_null_pointers "Say what was null in a NullPointerException."),
+        setting!("BytecodeVerificationRemote" "" "Verify classes outside the boot loader.",
+            |o, sign| {
+                o.verification = if sign == "+" { Verification::Remote } else { Verification::None };
+                Ok(())
+            },
+            |o| (o.verification != Verification::None).show()),
+    ]),
+    ("Compiler", &[
+        setting!("TieredStopAtLevel"        tiered_stop_at_level   "0 interprets, 1-3 add the quick tier, 4 the optimizing tier."),
+        setting!("BackgroundCompilation"    background_compilation "Keep running while a method is compiled."),
+        setting!("CompileOnly" "PATTERNS" "Compile only these methods, such as java.util.*::get*,Main::run.",
+            |o, text| {
+                text.split(',').for_each(|pattern| o.compile_only.add(pattern));
+                Ok(())
+            },
+            |o| o.compile_only.0.join(",")),
+        setting!("CompileCommand" "COMMAND,PATTERN" "Obeys compileonly, exclude and dontinline, and accepts the rest.",
+            compile_command, |_| String::new()),
+        setting!("Inline"                   pass "Inline calls."),
+        setting!("PruneBranches"            pass "Leave out paths that the profile never saw."),
+        setting!("UseTypeProfile"           pass "Bet on the classes that the profile saw."),
+        setting!("UseCHA"                   pass "Bet that a method stays without overrides."),
+        setting!("InlineIntrinsics"         pass "Replace well-known methods with special code."),
+        setting!("UseValueNumbering"        pass "Remove repeated computations and checks."),
+        setting!("EliminateLoads"           pass "Remove loads whose value is known."),
+        setting!("DoEscapeAnalysis"         pass "Find objects that stay within a compiled method."),
+        setting!("EliminateAllocations"     pass "Keep the fields of those objects in registers."),
+        setting!("EliminateAutoBox"         pass "Remove the boxing of primitives."),
+        setting!("EliminateLocks"           pass "Remove unshared and nested locks, and merge adjacent ones."),
+        setting!("ConvertBranches"          pass "Turn small branches into conditional moves."),
+        setting!("HoistInvariants"          pass "Move invariant work out of loops."),
+        setting!("RangeCheckElimination"    pass "Remove bounds checks from counted loops."),
+        setting!("UseCountedLoopSafepoints" pass "Poll for safepoints once in a strip of iterations."),
+        setting!("UseSuperWord"             pass "Vectorize loops."),
+        setting!("DisablePasses" "NAMES" "Switch off these compiler features or passes.",
+            |o, text| {
+                o.disabled_passes.extend(text.split(',').map(String::from));
+                Ok(())
+            },
+            |o| o.disabled_passes.join(",")),
+    ]),
+    ("Diagnostics", &[
+        setting!("PrintFlagsFinal"          print_flags            "Print each setting's value, then launch."),
+        setting!("PrintCompilation"         print_compilation      "Print each compilation and deoptimization."),
+        setting!("PrintInlining"            print_inlining         "Print the reason for each inlining decision."),
+        setting!("PrintIR"                  print_ir               "Print the IR after each pass."),
+        setting!("PrintAssembly"            print_assembly         "Print Cranelift's input and the machine code."),
+        setting!("PrintCounters"            print_counters         "Print the VM's counters to standard error at exit."),
+        setting!("WritePerfMap"             perf_map               "Name compiled code for perf, in /tmp/perf-PID.map."),
+        setting!("CIStart"                  compile_start          "Skip the compilations numbered below this, to bisect."),
+        setting!("CIStop"                   compile_stop           "Skip the compilations numbered from this on."),
+        setting!("VerifyIR"                 verify_ir              "Check the IR after each pass."),
+        setting!("VerifyHeap"               verify_heap            "Check the heap around each collection."),
+        setting!("StressGC"                 stress_gc              "Collect far more often than needed."),
+        setting!("StressDeopt"              stress_deopt           "Make compiled code deoptimize now and then."),
+        setting!("AbortVMOnCompilationFailure" abort_on_compilation_failure "Make a compiler failure fatal."),
+    ]),
+];
+
+fn compile_command(options: &mut Options, text: &str) -> Result<(), String> {
+    let (command, pattern) = text.split_once([',', ' ']).unwrap_or((text, ""));
+    match command.to_ascii_lowercase().as_str() {
+        "compileonly" => options.compile_only.add(pattern),
+        "exclude" => options.compile_exclude.add(pattern),
+        "dontinline" => options.dont_inline.add(pattern),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// 0 asks for the default.
+pub(crate) fn set_stack_size(options: &mut Options, size: usize) -> Result<(), String> {
+    if size != 0 && !(136 << 10..=1 << 30).contains(&size) {
+        return Err("a thread's stack has from 136k to 1g".into());
+    }
+    options.stack_size = Some(size).filter(|&size| size != 0);
+    Ok(())
+}
+
+fn all() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().flat_map(|(_, settings)| *settings)
+}
+
+/// Each name that is accepted, and whether it is a switch.
+fn known_names() -> impl Iterator<Item = (&'static str, bool)> {
+    let hotspot = HOTSPOT_SETTINGS.lines().map(|line| (line.trim_start_matches('+'), line.starts_with('+')));
+    all().map(|setting| (setting.name, setting.placeholder.is_empty())).chain(hotspot)
+}
+
+/// Obeys what follows `-XX:`.
+pub(crate) fn apply(options: &mut Options, text: &str) -> Result<(), UsageError> {
+    let option = || format!("-XX:{text}");
+    let has_sign = text.starts_with(['+', '-']);
+    let (name, value) = match has_sign {
+        true => (&text[1..], &text[..1]),
+        false => text.split_once('=').unwrap_or((text, "")),
+    };
+    let usage = |(name, is_switch)| if is_switch { format!("-XX:+{name}") } else { format!("-XX:{name}=VALUE") };
+    let find = |name| known_names().find(|known| known.0 == name);
+    match find(name) {
+        None => {
+            let suggestion = closest(name, known_names().map(|known| known.0)).and_then(find).map(usage);
+            return Err(UsageError::Unrecognized { option: option(), suggestion });
+        }
+        Some(known) if known.1 != has_sign || name == text => {
+            return Err(UsageError::Invalid { option: option(), reason: format!("write it as {}", usage(known)) });
+        }
+        Some(_) => {}
+    }
+    let Some(setting) = all().find(|setting| setting.name == name) else { return Ok(()) };
+    options.given.push(setting.name);
+    (setting.set)(options, value).map_err(|reason| UsageError::Invalid { option: option(), reason })
+}
+
+/// A `-XX` setting as it stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SettingValue {
+    pub name: &'static str,
+    /// `true` or `false` for a switch.
+    pub value: String,
+    pub was_given: bool,
+}
+
+impl Options {
+    pub fn settings(&self) -> impl Iterator<Item = SettingValue> {
+        all().map(|it| SettingValue { name: it.name, value: (it.show)(self), was_given: self.given.contains(&it.name) })
+    }
+}
