@@ -75,10 +75,11 @@ fn call_function(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
     words[0].write(Env::of(NonNull::from(&mut *thread)).address() as u64);
     words[1].write(Ref::of_class(call.method.class()).bits());
     for &Move { slot, is_reference, word } in &plan.moves {
-        // SAFETY: the plan was made from the method's descriptor.
-        let bits =
-            if is_reference { Ref::of(unsafe { call.handle(slot.into()) }).bits() } else { call.bits(slot.into()) };
-        words[usize::from(word)].write(bits);
+        words[usize::from(word)].write(match is_reference {
+            // SAFETY: the plan was made from the method's descriptor.
+            true => Ref::of(unsafe { call.handle(slot.into()) }).bits(),
+            false => call.bits(slot.into()),
+        });
     }
 
     let floor = thread.handle_mark();

@@ -6,8 +6,7 @@ use std::sync::OnceLock;
 use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer};
 use rjit_vm::{Field, Handle, JResult, Method, Obj, Thread};
 
-use crate::functions::Entry;
-use crate::{CText, Env, Ref};
+use crate::{CText, Entry, Env, Ref};
 
 /// What JNI needs from the layer that knows `java.lang.Thread` and `java.lang.reflect`.
 pub trait Services: Sync {
@@ -57,7 +56,7 @@ pub(crate) type Out<'a, T> = &'a mut MaybeUninit<T>;
 #[repr(transparent)]
 pub(crate) struct JavaVm(&'static [Entry; 8]);
 
-pub(crate) static JAVA_VM: JavaVm = JavaVm(&crate::functions::table! {
+pub(crate) static JAVA_VM: JavaVm = JavaVm(&crate::table! {
     3 * [std::ptr::null::<()>()],
     1 * [destroy, attach::<false>, detach, get_env, attach::<true>],
 });

@@ -16,6 +16,7 @@ mod exports;
 mod functions;
 mod invocation;
 mod reference;
+mod tables;
 
 pub use binding::bind;
 pub use call::code_for;
@@ -23,3 +24,4 @@ pub use env::{CText, Env, Status, ToC};
 pub use functions::functions;
 pub use invocation::{Services, install};
 pub use reference::Ref;
+pub use tables::{Entry, flatten};

@@ -25,12 +25,12 @@ impl Ref {
     /// # Safety
     /// `bits` came from C as a valid `jobject`.
     #[inline(always)]
-    pub(crate) unsafe fn from_bits(bits: u64) -> Self {
+    pub unsafe fn from_bits(bits: u64) -> Self {
         Self(bits as usize)
     }
 
     #[inline(always)]
-    pub(crate) fn bits(self) -> u64 {
+    pub fn bits(self) -> u64 {
         self.0 as u64
     }
 

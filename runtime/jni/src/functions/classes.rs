@@ -42,7 +42,13 @@ impl Registration {
                 return Ok(());
             }
             Some(_) => "is not declared as native",
-            None => "name or signature does not match",
+            None if super::methods::has_method_named(class, name) => "name or signature does not match",
+            None => {
+                let (name, text) = (mutf8::to_str(name), mutf8::to_str(text));
+                return Err(
+                    thread.throw(&errors::NO_SUCH_METHOD, format_args!("Method {class}.{name}{text} not found"))
+                );
+            }
         };
         let (signature, name) = (MethodDescriptor::new(text), mutf8::to_str(name));
         let (result, parameters) = (descriptor::source_name(signature.result()), signature.source_parameters());

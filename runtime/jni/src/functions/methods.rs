@@ -1,12 +1,17 @@
 //! Finding and calling Java methods. Arguments come as `...`, as a `va_list` or as an array of `jvalue`.
 
 use rjit_classfile::{JavaType, mutf8};
-use rjit_vm::{JResult, Method, Thread, Value, errors};
+use rjit_vm::{Class, JResult, Method, Thread, Value, errors};
 use smallvec::SmallVec;
 
 use super::Register;
 use crate::arch::{VaList, variadic};
 use crate::{CText, Env, Ref};
+
+/// HotSpot words an error briefly when the name is wholly unknown.
+pub fn has_method_named(class: &'static Class, name: &[u8]) -> bool {
+    class.ancestry().flat_map(|class| class.methods()).any(|method| method.name() == name)
+}
 
 pub extern "C" fn find<const IS_STATIC: bool>(
     env: Env,
@@ -23,7 +28,7 @@ pub extern "C" fn find<const IS_STATIC: bool>(
             _ => class.find_method(name, descriptor),
         };
         found.filter(|method| method.is_static() == IS_STATIC).ok_or_else(|| {
-            let is_known_name = class.ancestry().flat_map(|class| class.methods()).any(|method| method.name() == name);
+            let is_known_name = has_method_named(class, name);
             let prefix: &[u8] = if IS_STATIC { b"static " } else { b"" };
             let described = [prefix, &class.descriptor(), b".", name, descriptor].concat();
             thread.throw(&errors::NO_SUCH_METHOD, mutf8::to_str(if is_known_name { &described } else { name }))

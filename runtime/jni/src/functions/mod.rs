@@ -18,39 +18,8 @@ use rjit_classfile::JavaType;
 use rjit_vm::{Handle, JResult, Thread};
 
 use self::methods::{Instance, New, Static};
-use crate::ToC;
 use crate::invocation::Out;
-
-/// The address of a C function.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(crate) struct Entry(pub *const ());
-
-// SAFETY: code never changes.
-unsafe impl Sync for Entry {}
-
-/// An array of [`Entry`], from groups that are each repeated some number of times.
-macro_rules! table {
-    ($($count:literal * [$($function:expr),* $(,)?],)*) => {
-        $crate::functions::flatten(&[$(($count, &[$($crate::functions::Entry($function as *const ())),*])),*])
-    };
-}
-
-pub(crate) use table;
-
-pub(crate) const fn flatten<const N: usize>(mut groups: &[(usize, &[Entry])]) -> [Entry; N] {
-    let (mut table, mut filled) = ([Entry(std::ptr::null()); N], 0);
-    while let [(count, group), rest @ ..] = groups {
-        let start = filled;
-        while filled < start + *count * group.len() {
-            table[filled] = group[(filled - start) % group.len()];
-            filled += 1;
-        }
-        groups = rest;
-    }
-    assert!(filled == N);
-    table
-}
+use crate::{Entry, ToC, table};
 
 type Object = Option<Handle>;
 
