@@ -159,7 +159,7 @@ struct Pause<'a> {
 impl Pause<'_> {
     fn collect(&mut self, cause: Cause) -> CollectionKind {
         let size = match cause {
-            Cause::Explicit => return self.full(Effort::Thorough),
+            Cause::Explicit | Cause::Metadata => return self.full(Effort::Thorough),
             Cause::LastResort { .. } => return self.full(Effort::LastResort),
             Cause::Allocation { size } => size,
             Cause::Stress | Cause::Idle => 0,

@@ -23,7 +23,7 @@ pub enum Policy {
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// `-Xmx`. By default a quarter of the machine's memory.
+    /// `-Xmx`.
     pub max_size: usize,
     /// `-Xms`: the heap may use this much before it tries to save memory. By default 0.
     pub initial_size: usize,
@@ -44,12 +44,18 @@ pub struct Config {
     pub soft_millis_per_mb: u64,
 }
 
+impl Config {
+    /// The largest heap for a process that may use `memory`: `percentage` of that, or half if that is very little.
+    pub fn max_size_for(memory: usize, percentage: f64) -> usize {
+        let share = (memory as f64 * percentage / 100.0) as usize;
+        share.max((memory / 2).min(128 * MB)).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3)
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
-        // SAFETY: `sysconf` only reads.
-        let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         Self {
-            max_size: (memory / 4).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3),
+            max_size: GB,
             initial_size: 0,
             young_size: None,
             max_tenuring: MAX_AGE,

@@ -1,6 +1,6 @@
 //! The Java heap and its collectors. Objects are addresses here, 0 is null, and a class is a [`Shape`].
 //!
-//! - What the VM uses: `heap`, `config`, `report`, `shape`, `object`, `access`, `tlab`, `root` and `mutators`.
+//! - What the VM uses: `heap`, `config`, `machine`, `report`, `shape`, `object`, `access`, `tlab`, `root` and `mutators`.
 //! - How memory is kept: `memory`, `region`, `space`, `cards` and `bitmap`.
 //! - What to do and when: `collector` and `sizing`.
 //! - Copying: `young` drives `evacuate`, which finds old slots through `old_scan`.
@@ -18,6 +18,7 @@ mod deduplicate;
 mod evacuate;
 mod gang;
 mod heap;
+mod machine;
 mod mark;
 mod memory;
 mod mixed;
@@ -45,6 +46,7 @@ pub use cards::{dirty_card, dirty_cards};
 pub use config::{Config, HeapError, Policy};
 pub use deduplicate::StringLayout;
 pub use heap::Heap;
+pub use machine::available_memory;
 pub use memory::reserve;
 pub use mutators::Mutators;
 pub use object::{align, array_size, compress, decompress, object_size, shift};

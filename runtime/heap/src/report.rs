@@ -13,6 +13,8 @@ pub enum Cause {
     LastResort { size: usize },
     /// `System.gc()`: a full collection.
     Explicit,
+    /// Classes have taken much memory, and some may be dead: a full collection.
+    Metadata,
     /// `Heap::has_idle_work` said that memory could be given back.
     Idle,
     /// `-XX:+StressGC`: mostly young collections, and now and then one of the old generation.
@@ -47,6 +49,19 @@ pub struct Collection {
     pub promoted: usize,
 }
 
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Cause::Allocation { .. } => "Allocation Failure",
+            Cause::LastResort { .. } => "Last Resort",
+            Cause::Explicit => "System.gc()",
+            Cause::Metadata => "Metadata GC Threshold",
+            Cause::Idle => "Idle",
+            Cause::Stress => "Stress",
+        }
+    }
+}
+
 impl fmt::Display for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.kind {
@@ -56,13 +71,7 @@ impl fmt::Display for Collection {
             CollectionKind::Mixed => "Young (Mixed)",
             CollectionKind::Full => "Full",
         };
-        let cause = match self.cause {
-            Cause::Allocation { .. } => "Allocation Failure",
-            Cause::LastResort { .. } => "Last Resort",
-            Cause::Explicit => "System.gc()",
-            Cause::Idle => "Idle",
-            Cause::Stress => "Stress",
-        };
+        let cause = self.cause.name();
         let [before, after, committed] = [self.used_before, self.used_after, self.committed].map(|bytes| bytes / MB);
         let millis = self.pause.as_secs_f64() * 1e3;
         write!(f, "GC({}) Pause {kind} ({cause}) {before}M->{after}M({committed}M) {millis:.3}ms", self.number)

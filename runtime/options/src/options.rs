@@ -172,6 +172,7 @@ options! {
     gc_threads: Option<u32>,
     pause_goal_millis: Option<u32>,
     soft_millis_per_mb: Option<u32>,
+    deduplicate_strings: bool,
     disable_explicit_gc: bool,
     class_unloading: bool = true,
     exit_on_out_of_memory: bool,

@@ -72,6 +72,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("MaxTenuringThreshold"     max_tenuring           "The most collections that an object stays young for."),
         setting!("PretenureSizeThreshold"   pretenure_size         "Objects this large start in the old generation."),
         setting!("SoftRefLRUPolicyMSPerMB"  soft_millis_per_mb     "How long an unused soft reference lasts for each free MB."),
+        setting!("UseStringDeduplication"   deduplicate_strings    "Make old strings with equal contents share their bytes."),
         setting!("DisableExplicitGC"        disable_explicit_gc    "Ignore System.gc()."),
         setting!("ClassUnloading"           class_unloading        "Free the classes of unreachable loaders."),
         setting!("ExitOnOutOfMemoryError"   exit_on_out_of_memory  "Exit with status 3 when memory runs out."),

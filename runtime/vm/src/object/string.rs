@@ -17,6 +17,14 @@ known_fields! {
     CODER: u8 = "java/lang/String" "coder";
 }
 
+/// Tells the heap where strings keep their bytes, once it can be told.
+pub(crate) fn enable_deduplication() {
+    if let Some(class) = known::STRING.if_loaded() {
+        let layout = rjit_heap::StringLayout { class: class.address(), value: VALUE.offset_in(class) };
+        crate::vm().heap.deduplicate_strings(layout);
+    }
+}
+
 /// A string's contents as the class library stores them: Latin-1 whenever every character fits.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Text<'a> {

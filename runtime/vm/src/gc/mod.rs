@@ -1,12 +1,17 @@
 //! The VM's side of garbage collection: stopping threads, finding roots, and waking the reference handler.
 
+mod config;
+mod idle;
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
-use rjit_heap::{Cause, Config, Mutators, Root, Tlab};
-use rjit_options::Options;
+use rjit_heap::{Cause, Mutators, Root, Tlab};
+
+pub(crate) use config::heap_config;
 
 use crate::class::unload::{self, Unloaded};
+use crate::object::string;
 use crate::stack::roots;
 use crate::thread::monitor;
 use crate::thread::safepoint::World;
@@ -19,15 +24,6 @@ const STRESS_INTERVAL: u32 = 4;
 
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
 static REFERENCES_PENDING: Condvar = Condvar::new();
-
-pub(crate) fn heap_config(options: &Options) -> Config {
-    let defaults = Config::default();
-    Config {
-        max_size: options.max_heap.unwrap_or(defaults.max_size),
-        initial_size: options.initial_heap.unwrap_or(defaults.initial_size),
-        ..defaults
-    }
-}
 
 struct Roots<'w> {
     world: &'w mut World,
@@ -60,24 +56,35 @@ impl Mutators for Roots<'_> {
     }
 
     fn after_marking(&mut self, is_class_live: &dyn Fn(u32) -> bool) {
-        self.unloaded = unload::unlink_dead(self.world, is_class_live);
+        // A class that was being defined when concurrent marking began is known only by its mirror, which is newer.
+        // SAFETY: the classes asked about are loaded.
+        let has_mirror = |class| unsafe { metadata::at::<Class>(class) }.mirror_root().peek() != 0;
+        self.unloaded = unload::unlink_dead(self.world, &|class| is_class_live(class) || has_mirror(class));
+    }
+
+    fn require_snapshot_barrier(&mut self) -> bool {
+        vm().tiers().is_none()
     }
 }
 
-fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
+pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
+    if vm().options.deduplicate_strings {
+        string::enable_deduplication();
+    }
     monitor::deflate_idle(thread);
     code::sweep_retired(world);
     let mut roots = Roots { world, unloaded: Unloaded::default() };
     let collection = vm().heap.collect(cause, &mut roots);
     roots.unloaded.free();
     counters::COLLECTIONS.add(1);
+    idle::watch(collection.committed);
     if let Some((class, clock)) =
         SOFT_REFERENCE.if_loaded().and_then(|class| Some((class, class.field_named("clock")?)))
     {
         // SAFETY: the field is a `long`.
         unsafe { class.mirror(thread).store_field(clock, vm().heap.soft_clock() as u64) };
     }
-    if vm().options.log.gc {
+    if vm().logs_gc.load(Relaxed) {
         vm().log("gc", collection);
     }
     if vm().heap.has_pending_references() {
@@ -117,7 +124,7 @@ pub(crate) fn check_metadata_limit(thread: &mut Thread, more: usize) -> JResult<
     static THRESHOLD: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(FIRST_THRESHOLD);
     let limit = vm().options.max_metaspace.unwrap_or(usize::MAX).min(rjit_abi::layout::space::METADATA.len() / 8 * 7);
     if metadata::used() + more > limit.min(THRESHOLD.load(Relaxed)) {
-        thread.collect(Cause::Explicit);
+        thread.collect(Cause::Metadata);
         if metadata::used() + more > limit {
             thread.collect(Cause::LastResort { size: 0 });
         }
