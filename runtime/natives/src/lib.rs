@@ -1,1 +1,30 @@
-//! What the class library asks of a VM: JNI, the JVM interface and built-in natives.
+//! Everything that the class library asks of a VM, on top of `rjit_vm` and `rjit_jni`.
+//!
+//! - [`launch()`] boots the library, runs the program and ends the process.
+//! - `table` lists the built-in natives, which `builtin` adapts from typed Rust functions. Their bodies are in
+//!   `lang`, `reflect`, `invoke` and `misc`, after the packages that declare them.
+//! - `threads` starts and ends Java threads, and `crash` reports faults.
+//! - `hooks` plugs all this into the VM and into JNI, and `exports` satisfies the JDK's native libraries.
+
+mod arch;
+mod builtin;
+mod convert;
+mod crash;
+mod exports;
+mod hooks;
+mod invoke;
+mod lang;
+mod launch;
+mod misc;
+mod reflect;
+mod table;
+mod threads;
+
+use rjit_vm::{Thread, Thrown, errors};
+
+pub use launch::launch;
+
+/// Refuses a feature by name. Each is listed in `docs/compatibility.md`.
+fn unsupported(thread: &mut Thread, feature: &str) -> Thrown {
+    thread.throw(&errors::UNSUPPORTED_OPERATION, format_args!("rjit does not support {feature}"))
+}

@@ -14,6 +14,7 @@ pub mod counters;
 pub mod errors;
 pub mod gc;
 mod interpreter;
+pub mod intrinsics;
 pub mod known;
 pub mod link;
 pub mod metadata;

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 use std::{fmt, io};
 
@@ -93,6 +94,9 @@ pub struct Vm {
     pub jdk: Jdk,
     pub heap: &'static Heap,
     pub started: Instant,
+    /// These start as the options say, and the management beans may switch them.
+    pub logs_gc: AtomicBool,
+    pub logs_class_load: AtomicBool,
     pub(crate) boot_path: BootPath,
     pub(crate) primitives: [Link<Class>; JavaType::Void as usize + 1],
     boot_loader: &'static Loader,
@@ -120,6 +124,8 @@ impl Vm {
         let java_base = Module::new(boot_loader, Some("java.base"));
         let (primitives, tiers) = Default::default();
         Ok(VM.get_or_init(|| Vm {
+            logs_gc: options.log.gc.into(),
+            logs_class_load: options.log.class_load.into(),
             options,
             jdk,
             heap,
@@ -173,7 +179,7 @@ impl Vm {
     }
 
     pub(crate) fn log_class_load(&self, class: &Class, source: Option<&str>) {
-        if self.options.log.class_load {
+        if self.logs_class_load.load(Relaxed) {
             let module = class.module().name().map(|module| format!("jrt:/{module}"));
             self.log(
                 "class,load",
@@ -182,7 +188,7 @@ impl Vm {
         }
     }
 
-    pub(crate) fn max_stack_trace_depth(&self) -> usize {
+    pub fn max_stack_trace_depth(&self) -> usize {
         Some(self.options.max_stack_trace_depth).filter(|&depth| depth != 0).unwrap_or(usize::MAX)
     }
 }

@@ -103,6 +103,13 @@ impl InterpretedFrame {
             .visit_references(self.bytecode_index(), is_in_call, |slot| visit(self.slots.0.wrapping_add(slot).cast()));
     }
 
+    /// # Safety
+    /// The method has that local.
+    pub(crate) unsafe fn local(self, index: usize) -> u64 {
+        // SAFETY: locals are the first slots.
+        unsafe { *self.slots.0.add(index) }
+    }
+
     fn size(self) -> usize {
         if self.is_boundary() { 8 } else { self.translation().frame_size as usize }
     }

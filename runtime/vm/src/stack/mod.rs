@@ -218,6 +218,24 @@ impl Thread {
         self.frames().flat_map(Frame::java_frames)
     }
 
+    /// A local of the frame at `depth` in [`Self::java_frames`].
+    ///
+    /// # Safety
+    /// The local holds a reference that the method goes on to use.
+    pub unsafe fn reference_in_local(&self, depth: usize, local: usize) -> Option<Obj<'_>> {
+        let mut scopes = self.frames().flat_map(|frame| (0..frame.java_frames().count()).map(move |scope| (frame, scope)));
+        let bits = match scopes.nth(depth)? {
+            // SAFETY: passed on from the caller.
+            (Frame::Interpreted(frame), _) => unsafe { frame.local(local) },
+            (Frame::Compiled(frame), scope) => {
+                let [locals, _, _] = frame.code.frames.state_of(frame.code.frames.scopes_of(frame.site).nth(scope)?);
+                frame.read(locals[local]).expect("an object that a stack walk reads is not removed")
+            }
+        };
+        // SAFETY: the collector keeps a live local current.
+        unsafe { Obj::at(bits as usize) }
+    }
+
     /// The objects that frames have locked, each with the frame's position in [`Self::java_frames`].
     pub fn locked_objects(&self) -> Vec<(usize, Obj<'_>)> {
         let mut locked = Vec::new();

@@ -1,0 +1,75 @@
+//! The report of a fault in rjit itself, or in a native library.
+
+use std::ffi::{c_int, c_void};
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rjit_vm::Thread;
+use rjit_vm::code::CompiledCode;
+
+use crate::misc::signal::exchange_handler;
+use crate::threads;
+
+const MOST_FRAMES: usize = 60;
+
+/// A compiler thread has a name that starts with this. It catches its own panics, and says which method failed.
+const COMPILER_THREAD: &str = "compiler";
+
+pub fn install() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+        let message = panic.payload_as_str().unwrap_or("a panic");
+        if std::thread::current().name().is_some_and(|name| name.starts_with(COMPILER_THREAD)) {
+            return eprintln!("rjit: the compiler failed: {message}{place}");
+        }
+        report(format_args!("{message}{place}"))
+    }));
+    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+        let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND;
+        exchange_handler(signal, Some(on_fault as *const () as usize), flags);
+    }
+}
+
+extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes these to a handler with `SA_SIGINFO`.
+    let (address, at) = unsafe { ((*info).si_addr(), crate::arch::program_counter(context)) };
+    let name = crate::misc::signal::name(signal);
+    report(format_args!("{name} for address {address:p}, in {}", describe_code(at)))
+}
+
+fn describe_code(address: usize) -> String {
+    if let Some(code) = CompiledCode::containing(address) {
+        return format!("compiled {} +{:#x}", code.method, address - code.address());
+    }
+    // SAFETY: zeros are a valid `Dl_info`, and after a success its file name is a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(address as *const _, &mut info) == 0 {
+            return format!("{address:#x}");
+        }
+        let file = std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy();
+        format!("{file} +{:#x}", address - info.dli_fbase as usize)
+    }
+}
+
+/// Each line is written at once, since walking a damaged stack may fault again.
+fn report(what: impl Display) -> ! {
+    static IS_REPORTING: AtomicBool = AtomicBool::new(false);
+    let mut out = std::io::stderr();
+    let _ = writeln!(out, "rjit crashed: {what}");
+    if let Some(thread) = Thread::current().filter(|_| !IS_REPORTING.swap(true, Relaxed)) {
+        // SAFETY: whatever borrowed the thread never goes on.
+        let thread = unsafe { thread.as_ref() };
+        let _ = writeln!(out, "  in thread \"{}\"", thread.java_thread().map(threads::name_of).unwrap_or_default());
+        for frame in thread.java_frames().take(MOST_FRAMES) {
+            let line = frame.method.line_of(frame.bci).map(|line| format!(", line {line}")).unwrap_or_default();
+            let _ = writeln!(out, "  at {} (bytecode {}{line})", frame.method, frame.bci);
+        }
+    }
+    let native = std::backtrace::Backtrace::capture();
+    if native.status() == std::backtrace::BacktraceStatus::Captured {
+        let _ = writeln!(out, "{native}");
+    }
+    std::process::abort()
+}

@@ -1,0 +1,75 @@
+//! What the VM's core and JNI call back for.
+
+use std::ffi::c_void;
+
+use rjit_vm::native::NativeCode;
+use rjit_vm::{Class, Field, Handle, Hooks, JResult, Method, Obj, Thread, fatal, vm};
+
+use crate::misc::unsafe_support;
+use crate::reflect::members;
+use crate::{launch, table, threads};
+
+pub struct Natives;
+
+impl Hooks for Natives {
+    fn jni_functions(&self) -> *const c_void {
+        rjit_jni::functions()
+    }
+
+    fn bind_native(&self, thread: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
+        match method.class().loader().is_boot().then(|| table::native(method)).flatten() {
+            Some(function) => Ok(NativeCode { function, data: 0 }),
+            None => rjit_jni::bind(thread, method),
+        }
+    }
+
+    fn replacement(&self, method: &'static Method) -> Option<NativeCode> {
+        table::replacement(method).map(|function| NativeCode { function, data: 0 })
+    }
+
+    fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()> {
+        if class.is_boot_class("jdk/internal/misc/UnsafeConstants") {
+            unsafe_support::set_constants(thread, class);
+        }
+        Ok(())
+    }
+
+    fn out_of_memory(&self, thread: &mut Thread, message: &str) {
+        if vm().options.crash_on_out_of_memory {
+            fatal(format_args!("java.lang.OutOfMemoryError: {message}, under -XX:+CrashOnOutOfMemoryError"));
+        } else if vm().options.exit_on_out_of_memory {
+            println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+            launch::halt(thread, 3);
+        }
+    }
+}
+
+impl rjit_jni::Services for Natives {
+    fn attach(&self, thread: &mut Thread, name: Option<Handle>, group: Option<Handle>, is_daemon: bool) -> JResult<()> {
+        threads::adopt_into_group(thread, group.unwrap_or_else(launch::main_group), name, is_daemon)
+    }
+
+    fn detach(&self, thread: &mut Thread) {
+        threads::end(thread);
+    }
+
+    fn destroy(&self, thread: &mut Thread) {
+        launch::shut_down(thread);
+    }
+
+    fn method_of(&self, reflected: Obj<'_>) -> &'static Method {
+        members::method_of(reflected)
+    }
+
+    fn field_of(&self, reflected: Obj<'_>) -> &'static Field {
+        members::field_of(reflected)
+    }
+
+    fn reflect_method(&self, thread: &mut Thread, method: &'static Method) -> JResult<Handle> {
+        members::new_executable(thread, method)
+    }
+
+    fn reflect_field(&self, thread: &mut Thread, field: &'static Field) -> JResult<Handle> {
+        members::new_field(thread, field)
+    }
+}

@@ -1,0 +1,99 @@
+//! `java.lang.Thread` and `LockSupport`. Starting and ending is in [`crate::threads`].
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rjit_vm::thread::Status;
+use rjit_vm::{Handle, JResult, Thread, known_classes, vm};
+
+use super::throwable::{ELEMENT, new_stack_trace};
+use crate::builtin::Unused;
+use crate::threads;
+
+known_classes!(THREAD = "java/lang/Thread";);
+
+pub fn yield_now(thread: &mut Thread) {
+    thread.blocking(std::thread::yield_now);
+}
+
+pub fn sleep(thread: &mut Thread, millis: i64) -> JResult<()> {
+    let duration = super::object::timeout(thread, millis)?;
+    let deadline = Instant::now().checked_add(duration);
+    if duration.is_zero() {
+        yield_now(thread);
+    }
+    loop {
+        thread.check_interrupt(Some("sleep interrupted"))?;
+        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(());
+        }
+        thread.blocking_as(Status::Sleeping, |peer| peer.wakeup.wait(deadline));
+    }
+}
+
+/// `time` is a moment in milliseconds if `is_absolute`. Otherwise it is nanoseconds, and 0 is for ever.
+pub fn park(thread: &mut Thread, _: Unused, is_absolute: bool, time: i64) {
+    if thread.peer().permit.take() || thread.is_interrupted() || time < 0 {
+        return;
+    }
+    let timeout = match is_absolute {
+        true => Some(Duration::from_millis((time - rjit_vm::intrinsics::current_time_millis()).max(0) as u64)),
+        false => (time != 0).then(|| Duration::from_nanos(time as u64)),
+    };
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let status = if timeout.is_some() { Status::TimedParked } else { Status::Parked };
+    thread.blocking_as(status, |peer| peer.permit.wait(deadline));
+}
+
+pub fn unpark(thread: &mut Thread, _: Unused, target: Option<Handle>) {
+    target.and_then(|target| threads::peer_of(target.get(thread))).inspect(|peer| peer.permit.set());
+}
+
+pub fn interrupt(thread: &mut Thread, target: Handle) {
+    threads::peer_of(target.get(thread)).inspect(|peer| peer.interrupt());
+}
+
+/// A thread can stop itself, but no exception is ever sent to another.
+pub fn stop(thread: &mut Thread, target: Handle, throwable: Handle) -> JResult<()> {
+    match threads::peer_of(target.get(thread)) {
+        None => Ok(()),
+        Some(peer) if Arc::ptr_eq(&peer, thread.peer()) => Err(thread.throw_object(throwable)),
+        Some(_) => Err(crate::unsupported(thread, "Thread.stop on another thread")),
+    }
+}
+
+pub fn suspend_or_resume(thread: &mut Thread, _: Unused) -> JResult<()> {
+    Err(crate::unsupported(thread, "Thread.suspend and Thread.resume"))
+}
+
+/// Like HotSpot, this renames only the current thread for the operating system.
+pub fn set_native_name(thread: &mut Thread, target: Handle, _name: Unused) {
+    if thread.java_thread() == Some(target.get(thread)) {
+        threads::name_os_thread(thread);
+    }
+}
+
+/// The live threads, oldest first.
+pub fn all(thread: &mut Thread) -> JResult<Handle> {
+    let (class, objects) = (THREAD.load(thread)?, threads::all(thread));
+    thread.new_array_from(class, objects, |_, object| Ok(Some(object)))
+}
+
+/// A stack trace for each of these threads, or null for one that is not alive.
+pub fn dump(thread: &mut Thread, targets: Handle) -> JResult<Handle> {
+    let depth = vm().max_stack_trace_depth();
+    let stacks = thread.stop_the_world(|thread, world| {
+        let attached: hashbrown::HashMap<_, _> = world.threads().map(|other| (other.peer().index(), &*other)).collect();
+        let stack_of = |target| {
+            let other = attached.get(&threads::peer_of(target?)?.index())?;
+            let frames: Vec<_> = other.java_frames().filter(|frame| !frame.method.is_hidden()).take(depth).collect();
+            frames.iter().for_each(|frame| frame.method.class().hold(thread));
+            Some(frames)
+        };
+        targets.get(thread).references().iter().map(stack_of).collect::<Vec<_>>()
+    });
+    let component = ELEMENT.load(thread)?.array_class(thread)?;
+    thread.new_array_from(component, stacks, |thread, frames| {
+        frames.map(|frames| new_stack_trace(thread, &frames)).transpose()
+    })
+}

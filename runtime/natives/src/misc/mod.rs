@@ -1,0 +1,6 @@
+//! The natives of `jdk.internal`.
+
+pub mod perf;
+pub mod signal;
+pub mod unsafe_access;
+pub mod unsafe_support;

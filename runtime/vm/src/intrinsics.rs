@@ -1,0 +1,28 @@
+//! Routines that the interpreter's natives and compiled code both call, so that the tiers agree bit for bit.
+
+/// `Math.pow`. Unlike C, Java does not make one to any power one.
+pub extern "C" fn pow(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        2.0 => base * base,
+        _ if exponent.is_nan() || exponent.is_infinite() && base.abs() == 1.0 => f64::NAN,
+        _ => base.powf(exponent),
+    }
+}
+
+/// A clock's seconds and nanoseconds.
+pub fn read_clock(clock: libc::clockid_t) -> (i64, i64) {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a `timespec`.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    (time.tv_sec, time.tv_nsec)
+}
+
+pub extern "C" fn nano_time() -> i64 {
+    let (seconds, nanos) = read_clock(libc::CLOCK_MONOTONIC);
+    seconds * 1_000_000_000 + nanos
+}
+
+pub extern "C" fn current_time_millis() -> i64 {
+    let (seconds, nanos) = read_clock(libc::CLOCK_REALTIME);
+    seconds * 1000 + nanos / 1_000_000
+}
