@@ -52,7 +52,11 @@ fn index_of(thread: &mut Thread, beans: &[OnceLock<Global>], object: Ref) -> JRe
     index.ok_or_else(|| thread.throw(&errors::ILLEGAL_ARGUMENT, "the object is not one of the VM's memory beans"))
 }
 
-fn bean(thread: &mut Thread, cell: &OnceLock<Global>, make: impl FnOnce(&mut Thread) -> JResult<Handle>) -> JResult<Handle> {
+fn bean(
+    thread: &mut Thread,
+    cell: &OnceLock<Global>,
+    make: impl FnOnce(&mut Thread) -> JResult<Handle>,
+) -> JResult<Handle> {
     let made = cell.get().map_or_else(|| make(thread), |bean| Ok(bean.handle()))?;
     Ok(cell.get_or_init(|| Global::new(made.get(thread))).handle())
 }
@@ -90,7 +94,10 @@ impl Pool {
         bean(thread, &POOL_BEANS[self as usize], |thread| {
             let threshold = |is_supported| Value::Long(if is_supported { 0 } else { -1 });
             let (name, is_young) = (thread.new_string(self.name())?, matches!(self, Self::Eden | Self::Survivor));
-            NEW_POOL.construct(thread, &[name.into(), self.is_heap().into(), threshold(!is_young), threshold(self.is_heap())])
+            NEW_POOL.construct(
+                thread,
+                &[name.into(), self.is_heap().into(), threshold(!is_young), threshold(self.is_heap())],
+            )
         })
     }
 
@@ -197,10 +204,19 @@ pub fn collected(collection: &Collection, before: &Statistics) {
     let collector = if collection.kind == CollectionKind::Full { Manager::Full } else { Manager::Young };
     let (before, after, end) = (usages_with(before), current_usages(), vm().started.elapsed());
     let [start, end] = [end.saturating_sub(collection.pause), end].map(|time| time.as_millis() as i64);
-    let pause = Pause { collector, collection: *collection, number: collector.totals().count as i64, start, end, before, after };
+    let pause = Pause {
+        collector,
+        collection: *collection,
+        number: collector.totals().count as i64,
+        start,
+        end,
+        before,
+        after,
+    };
     let mut history = HISTORY.lock();
     history.observe(before);
-    let collected_pools = Pool::Eden as usize..=if pause.has_collected(Pool::Old) { Pool::Old } else { Pool::Survivor } as usize;
+    let collected_pools =
+        Pool::Eden as usize..=if pause.has_collected(Pool::Old) { Pool::Old } else { Pool::Survivor } as usize;
     history.after_collection[collected_pools.clone()].copy_from_slice(&after[collected_pools]);
     history.last[collector as usize] = Some(pause);
     notifications::collected(&pause);
@@ -240,7 +256,12 @@ pub const EXTRAS: [Extra; 1] = [Extra {
     description: &c"Bytes moved to the old generation".to_bytes()[0],
 }];
 
-fn beans<T>(thread: &mut Thread, class: &KnownClass, items: Vec<T>, bean: fn(T, &mut Thread) -> JResult<Handle>) -> JResult<Handle> {
+fn beans<T>(
+    thread: &mut Thread,
+    class: &KnownClass,
+    items: Vec<T>,
+    bean: fn(T, &mut Thread) -> JResult<Handle>,
+) -> JResult<Handle> {
     let class = class.load(thread)?;
     thread.new_array_from(class, items, |thread, item| bean(item, thread).map(Some))
 }

@@ -144,5 +144,8 @@ rjit_jni::entries! {
 }
 
 fn reset_wait_times(thread: &Thread, wanted: i64) {
-    threads::peers(thread).iter().filter(|&(&id, _)| wanted == 0 || id == wanted).for_each(|(_, peer)| peer.waits.reset());
+    threads::peers(thread)
+        .iter()
+        .filter(|&(&id, _)| wanted == 0 || id == wanted)
+        .for_each(|(_, peer)| peer.waits.reset());
 }

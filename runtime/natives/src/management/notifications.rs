@@ -10,6 +10,7 @@ use rjit_jni::Ref;
 use rjit_vm::{Global, Handle, JResult, Thread, Value, known, known_classes, known_methods};
 
 use super::memory::{Manager, Pause, Pool, Usages, current_usages};
+use crate::{launch, threads};
 
 known_classes!(USAGE = "java/lang/management/MemoryUsage";);
 known_methods! {
@@ -71,7 +72,9 @@ impl Listeners {
         let gauge = &mut self.gauges[pool as usize][usize::from(is_after_collection)];
         let is_on = gauge.threshold != 0 && usages[pool as usize].used >= gauge.threshold;
         match (gauge.sensor, std::mem::replace(&mut gauge.is_on, is_on)) {
-            (Some(sensor), was_on) if is_on && (is_after_collection || !was_on) => self.queue(Event::Crossed(sensor, pool, *usages)),
+            (Some(sensor), was_on) if is_on && (is_after_collection || !was_on) => {
+                self.queue(Event::Crossed(sensor, pool, *usages))
+            }
             (Some(sensor), true) if !is_on => self.queue(Event::FellBack(sensor)),
             _ => {}
         }
@@ -94,17 +97,29 @@ pub fn collected(pause: &Pause) {
 
 fn announce(thread: &mut Thread, pause: &Pause) -> JResult<Value> {
     let (bean, usage, object) = (pause.collector.bean(thread)?, USAGE.load(thread)?, known::OBJECT.load(thread)?);
-    let mut report = |usages| thread.new_array_from(usage, Pool::ALL, |thread, pool| pool.report(thread, usages).map(Some));
+    let mut report =
+        |usages| thread.new_array_from(usage, Pool::ALL, |thread, pool| pool.report(thread, usages).map(Some));
     let (before, after) = (report(&pause.before)?, report(&pause.after)?);
     let promoted = Value::Long(pause.collection.promoted as i64);
     let extras = thread.new_array_from(object, [promoted], |thread, value| thread.box_value(JavaType::Long, value))?;
     let builder = BUILDER.call(thread, &[bean.into()])?;
     let [number, start, end] = [pause.number, pause.start, pause.end].map(Value::Long);
-    let info = NEW_INFO.construct(thread, &[builder, number, start, end, before.into(), after.into(), extras.into()])?;
+    let info =
+        NEW_INFO.construct(thread, &[builder, number, start, end, before.into(), after.into(), extras.into()])?;
     let action = if pause.collector == Manager::Full { "end of major GC" } else { "end of minor GC" };
     let texts = [pause.collector.name(), action, pause.collection.cause.name()];
     let texts = texts.map(|text| thread.new_string(text)).into_iter().collect::<JResult<Vec<Handle>>>()?;
-    NOTIFY.call(thread, &[bean.into(), rjit_vm::intrinsics::current_time_millis().into(), texts[0].into(), texts[1].into(), texts[2].into(), info.into()])
+    NOTIFY.call(
+        thread,
+        &[
+            bean.into(),
+            rjit_vm::intrinsics::current_time_millis().into(),
+            texts[0].into(),
+            texts[1].into(),
+            texts[2].into(),
+            info.into(),
+        ],
+    )
 }
 
 fn deliver(thread: &mut Thread, event: Event) -> JResult<Value> {
@@ -118,7 +133,9 @@ fn deliver(thread: &mut Thread, event: Event) -> JResult<Value> {
     }
 }
 
-fn deliver_for_ever(thread: &mut Thread) {
+fn deliver_for_ever(thread: &mut Thread) -> JResult<()> {
+    let name = thread.new_string("Notification Thread")?;
+    threads::adopt_into_group(thread, launch::system_group(), Some(name), true)?;
     loop {
         let event = thread.blocking(|| {
             let mut listeners = LISTENERS.lock();
@@ -134,7 +151,12 @@ fn ensure_thread(thread: &mut Thread) -> JResult<()> {
     if std::mem::replace(&mut LISTENERS.lock().has_thread, true) {
         return Ok(());
     }
-    START_SERVICE(thread, "Notification Thread", deliver_for_ever).inspect_err(|_| LISTENERS.lock().has_thread = false)
+    let size = threads::stack_size(0);
+    let started = threads::spawn(size, move || drop(threads::run_attached(size, deliver_for_ever)));
+    started.map_err(|error| {
+        LISTENERS.lock().has_thread = false;
+        thread.throw_out_of_memory(&format!("unable to create the notification thread: {error}"))
+    })
 }
 
 rjit_jni::entries! {

@@ -60,7 +60,9 @@ fn held_synchronizers(thread: &Thread, world: &mut World) -> HashMap<i64, Vec<Ha
     // SAFETY: the world is stopped, and the walk gives the addresses of objects.
     unsafe {
         vm().heap.walk(|address| {
-            if let Some((object, owner)) = Obj::at(address).and_then(|object| Some((object, synchronizer_owner(object)?))) {
+            if let Some((object, owner)) =
+                Obj::at(address).and_then(|object| Some((object, synchronizer_owner(object)?)))
+            {
                 held.entry(owner.get(&ID)).or_default().push(thread.handle(object));
             }
         });
@@ -72,7 +74,8 @@ impl Snapshot {
     /// The live threads whose id is wanted, oldest first. Their handles last for the caller's scope.
     pub fn take(thread: &mut Thread, detail: Detail, is_wanted: impl Fn(i64) -> bool) -> Vec<Snapshot> {
         thread.stop_the_world(|thread, world| {
-            let mut synchronizers = if detail.synchronizers { held_synchronizers(thread, world) } else { HashMap::new() };
+            let mut synchronizers =
+                if detail.synchronizers { held_synchronizers(thread, world) } else { HashMap::new() };
             let others: Vec<&Thread> = world.threads().map(|other| &*other).collect();
             let by_index: HashMap<_, _> =
                 others.iter().filter_map(|other| Some((other.peer().index(), other.java_thread()?))).collect();

@@ -55,7 +55,10 @@ fn is_current(thread: &Thread, id: i64) -> bool {
 /// What each thread has allocated, by id. Another thread's buffer can be read only while it is stopped.
 fn allocations(thread: &mut Thread) -> HashMap<i64, i64> {
     thread.stop_the_world(|_, world| {
-        world.threads().filter_map(|other| Some((other.java_thread()?.get(&ID), other.allocated_bytes() as i64))).collect()
+        world
+            .threads()
+            .filter_map(|other| Some((other.java_thread()?.get(&ID), other.allocated_bytes() as i64)))
+            .collect()
     })
 }
 
@@ -71,7 +74,8 @@ fn answer_each(thread: &mut Thread, ids: Ref, answers: Ref, answer: impl Fn(i64)
 fn new_info(thread: &mut Thread, snapshot: &Snapshot) -> JResult<Handle> {
     let Snapshot { peer, monitors, .. } = snapshot;
     let times = IS_TIMING_WAITS.load(Relaxed).then(|| peer.waits.read());
-    let [blocked, waited] = times.map_or([UNKNOWN; 2], |times| [times.blocked, times.waited].map(|time| time.as_millis() as i64));
+    let [blocked, waited] =
+        times.map_or([UNKNOWN; 2], |times| [times.blocked, times.waited].map(|time| time.as_millis() as i64));
     let depths: Vec<_> = monitors.iter().map(|held| held.0.map_or(-1, |depth| depth as i32)).collect();
     let arguments = [
         snapshot.object.into(),
@@ -95,15 +99,19 @@ fn new_infos(thread: &mut Thread, ids: Option<Vec<i64>>, detail: Detail) -> JRes
     let wanted: Option<HashSet<_>> = ids.as_ref().map(|ids| ids.iter().copied().collect());
     let snapshots = Snapshot::take(thread, detail, |id| wanted.as_ref().is_none_or(|wanted| wanted.contains(&id)));
     let by_id: HashMap<_, _> = snapshots.iter().map(|snapshot| (snapshot.id, snapshot)).collect();
-    let (class, ids) = (INFO.load(thread)?, ids.unwrap_or_else(|| snapshots.iter().map(|snapshot| snapshot.id).collect()));
-    thread.new_array_from(class, ids, |thread, id| by_id.get(&id).map(|snapshot| new_info(thread, snapshot)).transpose())
+    let (class, ids) =
+        (INFO.load(thread)?, ids.unwrap_or_else(|| snapshots.iter().map(|snapshot| snapshot.id).collect()));
+    thread
+        .new_array_from(class, ids, |thread, id| by_id.get(&id).map(|snapshot| new_info(thread, snapshot)).transpose())
 }
 
 /// A `Thread[]`, or null when there is no deadlock.
 fn deadlocked_threads(thread: &mut Thread, counts_synchronizers: bool) -> JResult<Option<Handle>> {
     let (class, snapshots) = (THREAD.load(thread)?, Snapshot::take(thread, Detail::default(), |_| true));
     let members = deadlocks(thread, &snapshots, counts_synchronizers).concat();
-    (!members.is_empty()).then(|| thread.new_array_from(class, members, |_, member| Ok(Some(member.object)))).transpose()
+    (!members.is_empty())
+        .then(|| thread.new_array_from(class, members, |_, member| Ok(Some(member.object))))
+        .transpose()
 }
 
 rjit_jni::entries! {
