@@ -153,6 +153,11 @@ impl<'a> Iterator for Parameters<'a> {
 }
 
 impl<'a> Parameters<'a> {
+    /// The part of the descriptor that has not been read.
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
     /// Skips the remaining parameters, and gives the result's descriptor.
     #[inline]
     pub fn result(mut self) -> &'a [u8] {

@@ -15,10 +15,14 @@ mod decode;
 pub mod descriptor;
 mod error;
 pub mod flow;
+mod format;
 mod instruction;
 pub mod mutf8;
+mod null_pointer;
 mod pool;
 mod reader;
+mod subroutines;
+mod verify;
 
 pub use attributes::{
     Attribute, Attributes, BootstrapMethod, BootstrapMethods, EnclosingMethod, InnerClass, LineNumber, LocalVariable,
@@ -29,6 +33,10 @@ pub use code::{Code, Handler};
 pub use decode::{DecodeError, Decoded, Instructions, decode, mnemonic};
 pub use descriptor::{JavaType, Kind, MethodDescriptor};
 pub use error::{FormatError, FormatErrorKind};
+pub use format::{Names, check_format, check_version};
 pub use instruction::{Bci, BinaryOp, Condition, Instruction, InvokeKind, Shuffle, StackEffect, Switch};
+pub use null_pointer::null_pointer_message;
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, ReferenceKind, Tag};
 pub use reader::{Entry, Table};
+pub use subroutines::{InlinedCode, SubroutineError, inline_subroutines};
+pub use verify::{Hierarchy, LoadFailed, VerifyError, verify};

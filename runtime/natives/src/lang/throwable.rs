@@ -82,8 +82,7 @@ pub fn null_pointer_message(thread: &mut Thread, exception: Handle) -> JResult<O
     let top = backtrace::frames_of(exception.get(thread)).first().copied();
     let top = top.filter(|top| rjit_vm::vm().options.helpful_null_pointers && !top.method.is_native());
     let message = top.and_then(|JavaFrame { method, bci }| {
-        let _ = (method, bci);
-        None::<String> // NPE
+        rjit_classfile::null_pointer_message(method.class().pool(), &method.member(), &method.code()?, bci)
     });
     message.map(|message| thread.new_string(&*message)).transpose()
 }

@@ -94,6 +94,7 @@ impl Loader {
             ADD_CLASS.call(thread, &[loader.into(), mirror.into()])?;
         }
         counters::CLASSES_LOADED.add(1);
+        vm().tiers().inspect(|tiers| tiers.class_defined(class));
         vm().log_class_load(class, how.source);
         Ok(class)
     }
@@ -108,8 +109,7 @@ impl Loader {
             let name = how.name.map_or("<Unknown>".into(), mutf8::to_str);
             thread.throw_named(error.java_class(), error.message(&name))
         };
-        let file = ClassFile::parse(bytes).map_err(|error| refuse(thread, error))?;
-        crate::link::verify::check_format(&file, self).map_err(|error| refuse(thread, error))?;
+        let file = crate::link::verify::parse(bytes, self).map_err(|error| refuse(thread, error))?;
         if let Some(expected) = how.name.filter(|&name| name != file.name && how.hidden.is_none()) {
             let message = format!("{} (wrong name: {})", mutf8::to_str(file.name), mutf8::to_str(expected));
             return Err(thread.throw(&errors::NO_CLASS_DEF_FOUND, message));
@@ -346,6 +346,7 @@ impl Blueprint<'_> {
             resolved: Default::default(),
             ties: Mutex::default(),
             content_hash: OnceLock::new(),
+            inlined: OnceLock::new(),
         };
         // SAFETY: the block is fresh and aligned, with room for a class at `place`.
         let class = unsafe {

@@ -16,7 +16,7 @@ use super::Class;
 use crate::code::CompiledCode;
 use crate::interpreter::{ArgumentPlan, Translation};
 use crate::metadata::{self, Link};
-use crate::native::NativeCode;
+use crate::native::{Kernel, NativeCode};
 use crate::profile::Profile;
 
 /// The signature-polymorphic methods of `MethodHandle` that the VM itself carries out.
@@ -96,6 +96,7 @@ pub(crate) struct Activity {
     pub argument_plan: ArgumentPlan,
     pub profile: OnceLock<Profile>,
     pub native: Link<NativeCode>,
+    pub kernel: Option<Kernel>,
     /// (bytecode, reason, count); the lock also orders changes of the entries.
     traps: Mutex<Vec<(Bci, Reason, u32)>>,
     /// A linker's own descriptor.
@@ -261,7 +262,8 @@ impl Method {
 
     /// The bytecode that every tier runs, and that every bytecode index in the runtime refers to.
     pub fn code(&self) -> Option<Code<'static>> {
-        self.member().code(self.class().pool()).filter(|_| self.special.is_none())
+        let code = self.class().inlined_code(self.position()).or_else(|| self.member().code(self.class().pool()));
+        code.filter(|_| self.special.is_none())
     }
 
     pub fn line_of(&self, bci: Bci) -> Option<u16> {
@@ -286,7 +288,8 @@ impl Method {
     pub(crate) fn activity(&self) -> &'static Activity {
         self.activity.get().unwrap_or_else(|| {
             let argument_plan = ArgumentPlan::new(self.descriptor(), self.is_static());
-            let activity = metadata::allocate(Activity { argument_plan, ..Activity::default() });
+            let activity =
+                metadata::allocate(Activity { argument_plan, kernel: self.find_kernel(), ..Activity::default() });
             // SAFETY: the activity that lost the race was never published.
             self.activity
                 .set_once(activity)
@@ -327,7 +330,9 @@ impl Method {
         let activity = self.activity();
         let _ordered = activity.traps.lock();
         let code = activity.compiled.get();
-        self.entry.store(code.map_or(crate::arch::activation_code().start, CompiledCode::address), Release);
+        let stub =
+            if activity.kernel.is_some() { crate::arch::kernel_entry() } else { crate::arch::activation_code().start };
+        self.entry.store(code.map_or(stub, CompiledCode::address), Release);
         self.interpreter_entry.set(activity.translation.get().filter(|_| code.is_none()));
     }
 

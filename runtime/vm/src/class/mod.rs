@@ -96,6 +96,7 @@ pub struct Class {
     pub(crate) resolved: ResolvedPool,
     ties: Mutex<Ties>,
     content_hash: OnceLock<u64>,
+    pub(crate) inlined: OnceLock<crate::link::verify::InlinedMethods>,
 }
 
 /// What a class gathers as the program runs.
