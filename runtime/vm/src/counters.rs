@@ -28,11 +28,13 @@ macro_rules! counters {
 counters! {
     CLASSES_LOADED "classes_loaded",
     CLASSES_UNLOADED "classes_unloaded",
+    BYTES_OF_ENDED_THREADS "bytes_of_ended_threads",
     COLLECTIONS "collections",
     COMPILATIONS "compilations",
     LOOP_COMPILATIONS "loop_compilations",
     COMPILATION_FAILURES "compilation_failures",
     COMPILATION_MICROS "compilation_micros",
+    CACHE_INSTALLS "cache_installs",
     DEOPTIMIZATIONS "deoptimizations",
     BIAS_REVOCATIONS "bias_revocations",
 }

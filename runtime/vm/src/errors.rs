@@ -10,7 +10,7 @@ use crate::{Class, Global, Handle, Obj, Thread, fatal, known_classes, known_fiel
 /// Proof that an exception is pending on the thread.
 #[derive(Debug)]
 #[must_use]
-pub struct Thrown(());
+pub struct Thrown(pub(crate) ());
 
 pub type JResult<T> = Result<T, Thrown>;
 

@@ -13,6 +13,34 @@ pub struct NativeCode {
     pub data: usize,
 }
 
+/// Does a method's work without a frame, a safepoint or an exception, or declines so that the method runs.
+/// It reads [`Thread::kernel_argument`]. Its method takes and returns no floats.
+pub type Kernel = fn(&mut Thread) -> Option<u64>;
+
+/// What the stub gets back from a kernel.
+#[repr(C)]
+pub(crate) struct KernelOutcome {
+    result: u64,
+    is_done: u64,
+}
+
+/// Compiled code has called a method with a kernel; the registers hold its arguments.
+pub(crate) unsafe extern "C" fn run_kernel(thread: &mut Thread, method: u32) -> KernelOutcome {
+    // SAFETY: a Java call passes its method first.
+    let result =
+        unsafe { metadata::at::<Method>(method) }.existing_activity().and_then(|activity| activity.kernel?(thread));
+    KernelOutcome { result: result.unwrap_or(0), is_done: result.is_some().into() }
+}
+
+impl Thread {
+    /// An argument of the running kernel, the receiver first. The upper half of a 32-bit value is undefined.
+    #[inline(always)]
+    pub fn kernel_argument(&self, index: usize) -> u64 {
+        let in_registers = &self.registers.integers[1..];
+        in_registers.get(index).copied().unwrap_or_else(|| self.arguments[index - in_registers.len()])
+    }
+}
+
 /// One call of a native method.
 #[derive(Clone, Copy)]
 pub struct NativeCall {
@@ -43,6 +71,15 @@ impl NativeCall {
 }
 
 impl Method {
+    /// Whether its calls go to a [`Kernel`]. Such a method is neither compiled nor inlined.
+    pub fn has_kernel(&self) -> bool {
+        self.existing_activity().map_or_else(|| self.find_kernel(), |activity| activity.kernel).is_some()
+    }
+
+    pub(crate) fn find_kernel(&self) -> Option<Kernel> {
+        self.class().loader().is_boot().then(|| crate::vm().hooks().kernel(self))?
+    }
+
     /// Binds a native method, as `RegisterNatives` does, or unbinds it.
     pub fn set_native(&self, code: Option<NativeCode>) {
         // An earlier binding may still be running, so it is kept; only a change of binding costs memory.

@@ -12,7 +12,7 @@ pub struct Profile {
     cells: &'static [AtomicU32],
 }
 
-fn has_type_cells(instruction: &Instruction) -> bool {
+pub fn has_type_cells(instruction: &Instruction) -> bool {
     use Instruction::{CheckCast, InstanceOf, Invoke};
     matches!(instruction, Invoke(InvokeKind::Virtual | InvokeKind::Interface, _) | CheckCast(_) | InstanceOf(_))
 }

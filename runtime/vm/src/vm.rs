@@ -29,8 +29,14 @@ pub trait Hooks: Sync {
     /// Native code to interpret in place of a boot class's `@IntrinsicCandidate` method.
     fn replacement(&self, method: &'static Method) -> Option<NativeCode>;
 
+    /// What to try first for every call of a method of a boot class.
+    fn kernel(&self, method: &Method) -> Option<crate::native::Kernel>;
+
     /// A class's `<clinit>` has returned, and the class is about to count as initialized.
     fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()>;
+
+    /// A collection has ended, and the world is still stopped.
+    fn collected(&self, collection: &rjit_heap::Collection, before: &rjit_heap::Statistics);
 
     /// An `OutOfMemoryError` is about to be thrown.
     fn out_of_memory(&self, thread: &mut Thread, message: &str);
@@ -41,24 +47,31 @@ pub trait Tiers: Sync {
     /// The budget of a new profile.
     fn first_budget(&self) -> i32;
 
+    /// A method is about to be translated for the interpreter, which code installed now makes needless.
+    /// The caller's frame cannot be walked, so this must pass no safepoint.
+    fn before_translation(&self, thread: &mut Thread, method: &'static Method);
+
     /// A method with bytecode is about to run for the first time. Code installed now serves that call.
-    fn first_call(&self, thread: &mut Thread, method: &'static Method);
+    fn first_call(&'static self, thread: &mut Thread, method: &'static Method);
 
     /// An interpreted method's budget ran out, at its entry or at the loop header `in_loop`, where the
     /// operand stack is empty. The policy sets a new budget. For a loop it may answer with code to enter
     /// there, which must have been current since the last safepoint.
     fn budget_spent(
-        &self,
+        &'static self,
         thread: &mut Thread,
         method: &'static Method,
         in_loop: Option<Bci>,
     ) -> Option<&'static CompiledCode>;
 
     /// The same, from code that profiles.
-    fn compiled_budget_spent(&self, thread: &mut Thread, method: &'static Method);
+    fn compiled_budget_spent(&'static self, thread: &mut Thread, method: &'static Method);
 
     /// A frame of `code` is deoptimizing for a lost bet, which is already recorded in its method.
-    fn trapped(&self, thread: &mut Thread, code: &'static CompiledCode, trap: Trap);
+    fn trapped(&'static self, thread: &mut Thread, code: &'static CompiledCode, trap: Trap);
+
+    /// A class has been made from a class file.
+    fn class_defined(&self, class: &'static Class);
 
     /// The class is now among its supertypes' subtypes, and can have instances once this returns.
     /// Threads that race to link a class each call this.
@@ -67,13 +80,14 @@ pub trait Tiers: Sync {
     /// The target of a mutable or volatile call site has changed.
     fn call_site_changed(&self, thread: &mut Thread, site: Handle);
 
-    /// Visits the classes that compilations under way rely on. The world is stopped, as for the next two.
-    fn live_classes(&self, visit: &mut dyn FnMut(&'static Class));
-
-    /// The classes for which `is_dead` holds are about to be freed, with their methods.
+    /// The classes for which `is_dead` holds are about to be freed, with their methods. The world is
+    /// stopped, as for the next one.
     fn classes_unloading(&self, is_dead: &dyn Fn(&Class) -> bool);
 
     fn code_freed(&self, code: &'static CompiledCode);
+
+    /// The method that the calling thread is compiling. A panic meanwhile is caught.
+    fn method_being_compiled(&self) -> Option<&'static Method>;
 
     /// The process is about to end.
     fn before_exit(&self, thread: &mut Thread);
@@ -198,7 +212,9 @@ impl Thread {
     pub fn load_core_classes(&mut self) -> JResult<()> {
         known::CLASS.load(self)?;
         define_primitives(self)?;
-        known::STRING.load(self).map(drop)
+        known::STRING.load(self)?;
+        // Laying this class out tells the collector where every reference object has its fields.
+        crate::gc::SOFT_REFERENCE.load(self).map(drop)
     }
 }
 

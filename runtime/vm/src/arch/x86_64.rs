@@ -81,7 +81,20 @@ global_asm!(
     lea rax, [rip + {returned}]
     jmp 2f
 
-    // The entry of every method that has no compiled code.
+    // The entry of a method that has a kernel.
+    .p2align 4
+    stub rjit_kernel
+    record
+    integer_arguments save_integer
+    mov esi, edi
+    mov rdi, r15
+    call {kernel}
+    test edx, edx
+    jz 8f
+    pop rbp
+    ret
+
+    // The entry of every other method that has no compiled code.
     .p2align 4
     stub rjit_interpret
     record
@@ -89,7 +102,7 @@ global_asm!(
     .irp index, 0, 1, 2, 3, 4, 5, 6, 7
     movq [r15 + {floats} + 8 * \index], xmm\index
     .endr
-    lea rax, [rip + {called}]
+8:  lea rax, [rip + {called}]
 2:  lea rcx, [rbp + {is_activation}]
     mov [r15 + {anchor}], rcx
     mov rdi, r15
@@ -181,6 +194,7 @@ global_asm!(
     return_action = const Exit::Return as u32,
     saved_anchor = const SAVED_ANCHOR,
     fill = sym frozen::fill,
+    kernel = sym crate::native::run_kernel,
     called = sym activation::called,
     returned = sym activation::returned,
     resume = sym activation::resume,
@@ -192,6 +206,7 @@ global_asm!(
 unsafe extern "C" {
     fn rjit_enter(thread: *mut std::ffi::c_void, first_step: usize, frozen_size: usize, frozen: Option<Handle>);
     fn rjit_enter_return();
+    fn rjit_kernel();
     fn rjit_interpret();
     fn rjit_interpret_end();
     fn rjit_deoptimize_on_return();
@@ -230,6 +245,10 @@ pub(crate) fn enter_return() -> usize {
 /// The code of activations; it starts with the entry of interpreted methods.
 pub(crate) fn activation_code() -> Range<usize> {
     address(rjit_interpret)..address(rjit_interpret_end)
+}
+
+pub(crate) fn kernel_entry() -> usize {
+    address(rjit_kernel)
 }
 
 pub(crate) fn deoptimize_on_return() -> usize {

@@ -66,18 +66,32 @@ impl Loader {
         if self == other {
             return Ok(());
         }
-        let method = descriptor.starts_with(b"(").then(|| MethodDescriptor::new(descriptor));
-        let parameters = method.into_iter().flat_map(MethodDescriptor::parameters);
-        let types = parameters.chain([method.map_or(descriptor, MethodDescriptor::result)]);
-        let names = types.filter_map(|mut element| {
-            while let Some(component) = element.strip_prefix(b"[") {
-                element = component;
-            }
-            descriptor::class_name(element)
-        });
-        // Only the JDK can define these, so no two loaders differ on them.
-        names.filter(|name| !name.starts_with(b"java/")).find(|name| !impose(name, [self, other])).map_or(Ok(()), Err)
+        contestable_names(descriptor).find(|name| !impose(name, [self, other])).map_or(Ok(()), Err)
     }
+
+    /// Like [`Self::constrain`], but it makes no constraint that a program could run into early.
+    pub(crate) fn constrain_quietly(&self, other: &Loader, descriptor: &[u8]) -> bool {
+        let is_agreed = |name: &[u8]| self.find_loaded(name).is_some_and(|class| other.find_loaded(name) == Some(class));
+        match self == other || self.is_permanent() && other.is_permanent() {
+            true => self.constrain(other, descriptor).is_ok(),
+            false => contestable_names(descriptor).all(is_agreed),
+        }
+    }
+}
+
+/// The classes in a field or method descriptor on which loaders could differ.
+fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let method = descriptor.starts_with(b"(").then(|| MethodDescriptor::new(descriptor));
+    let parameters = method.into_iter().flat_map(MethodDescriptor::parameters);
+    let types = parameters.chain([method.map_or(descriptor, MethodDescriptor::result)]);
+    let names = types.filter_map(|mut element| {
+        while let Some(component) = element.strip_prefix(b"[") {
+            element = component;
+        }
+        descriptor::class_name(element)
+    });
+    // Only the JDK can define these.
+    names.filter(|name| !name.starts_with(b"java/"))
 }
 
 pub(super) fn forget(is_dead: &dyn Fn(&Class) -> bool, dead_loaders: &[u32]) {

@@ -215,6 +215,11 @@ impl Method {
         self.name() == b"<init>"
     }
 
+    /// Whether the runtime made it, in place of the method at its position.
+    pub fn is_stand_in(&self) -> bool {
+        self.special.is_some()
+    }
+
     pub fn linker(&self) -> Option<Linker> {
         if let Some(Special::Linker(linker)) = self.special { Some(linker) } else { None }
     }

@@ -91,6 +91,11 @@ impl CodeHeap {
         space.free.insert(block.start, block.end);
     }
 
+    /// The bytes in use, without mapping the heap if nothing has been compiled.
+    pub fn used_so_far() -> usize {
+        HEAP.get().and_then(|heap| heap.as_ref().ok()).map_or(0, Self::used)
+    }
+
     pub fn used(&self) -> usize {
         let space = self.space.lock();
         space.top - CODE.start - space.free.iter().map(|(start, end)| end - start).sum::<usize>()

@@ -7,16 +7,17 @@
 pub(crate) mod deoptimize;
 mod heap;
 pub(crate) mod helpers;
+mod packed;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::Mutex;
-use rjit_abi::frames::FrameTable;
 use rjit_heap::{Root, RootKind};
 
 pub use heap::CodeHeap;
+pub use packed::PackedFrames;
 
 use crate::stack::Frame;
 use crate::thread::safepoint::World;
@@ -31,7 +32,7 @@ pub struct CompiledCode {
     pub id: u32,
     /// Filled through [`CodeHeap::write`]; the entry is its start.
     pub block: Range<usize>,
-    pub frames: FrameTable,
+    pub frames: PackedFrames,
     pub methods: Box<[&'static Method]>,
     /// Every class that the code or its tables name. When one is unloaded, the code goes too.
     pub classes: Box<[&'static Class]>,
@@ -112,6 +113,11 @@ impl CompiledCode {
 }
 
 impl Thread {
+    /// Makes the compiled frame that called the running helper continue in the interpreter.
+    pub fn deoptimize_calling_frame(&mut self) {
+        self.calling_frame().patch(self);
+    }
+
     /// Retires the code whose [`CompiledCode::id`] is among `ids`, and deoptimizes its frames on every
     /// thread. Ids, unlike references, stay meaningful across the safepoint that this is.
     pub fn invalidate(&mut self, ids: &[u32]) {

@@ -17,7 +17,7 @@ use crate::thread::monitor;
 use crate::thread::safepoint::World;
 use crate::{Class, Handle, JResult, Obj, Thread, code, counters, known_classes, metadata, vm};
 
-known_classes!(SOFT_REFERENCE = "java/lang/ref/SoftReference";);
+known_classes!(pub(crate) SOFT_REFERENCE = "java/lang/ref/SoftReference";);
 
 /// Under `-XX:+StressGC`, every so many refills of an allocation buffer collect.
 const STRESS_INTERVAL: u32 = 4;
@@ -52,7 +52,6 @@ impl Mutators for Roots<'_> {
         for thread in self.world.threads() {
             thread.frames().for_each(|frame| frame.visit_unloadable_classes(&mut visit));
         }
-        vm().tiers().inspect(|tiers| tiers.live_classes(&mut visit));
     }
 
     fn after_marking(&mut self, is_class_live: &dyn Fn(u32) -> bool) {
@@ -74,9 +73,11 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
     monitor::deflate_idle(thread);
     code::sweep_retired(world);
     let mut roots = Roots { world, unloaded: Unloaded::default() };
+    let before = vm().heap.statistics();
     let collection = vm().heap.collect(cause, &mut roots);
     roots.unloaded.free();
     counters::COLLECTIONS.add(1);
+    vm().hooks().collected(&collection, &before);
     idle::watch(collection.committed);
     if let Some((class, clock)) =
         SOFT_REFERENCE.if_loaded().and_then(|class| Some((class, class.field_named("clock")?)))
@@ -98,6 +99,9 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
 pub(crate) fn allocate_slowly(thread: &mut Thread, size: usize, has_references: bool) -> JResult<usize> {
     static REFILLS: AtomicU32 = AtomicU32::new(0);
     let heap = vm().heap;
+    if thread.allocates_quietly {
+        return heap.allocate_slow(&mut thread.tlab, size, has_references).ok_or(crate::Thrown(()));
+    }
     if vm().options.stress_gc && REFILLS.fetch_add(1, Relaxed).is_multiple_of(STRESS_INTERVAL) {
         thread.collect(Cause::Stress);
     }

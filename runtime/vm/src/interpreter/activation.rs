@@ -75,8 +75,12 @@ pub(crate) unsafe extern "C" fn called(thread: &mut Thread) -> Exit {
     // SAFETY: a Java call passes its method first, and the new frame has a slot for each argument.
     unsafe {
         let method: &Method = metadata::at(thread.registers.integers[0] as u32);
-        let translation = method.translation();
+        let body = method.body(thread);
         begin(thread);
+        let translation = match body {
+            Ok(code) => return leave_for(thread, method, code),
+            Err(translation) => translation,
+        };
         let exit = if thread.interpreter.has_room(translation.frame_size) {
             let slots = push_entry(thread, translation);
             arguments::for_each(thread, method, |slot, value| slots.set(slot, *value));
@@ -142,7 +146,7 @@ pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, code: &
 /// # Safety
 /// `arguments` are the slots of its arguments.
 pub(crate) unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: &[u64]) -> JResult<u64> {
-    let translation = method.compiled_code().ok_or_else(|| method.translation());
+    let translation = method.body(thread);
     if !thread.interpreter.has_room(translation.err().map_or(0, |translation| translation.frame_size)) {
         return Err(thread.throw_stack_overflow());
     }

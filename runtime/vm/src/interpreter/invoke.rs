@@ -84,12 +84,14 @@ unsafe extern "C" fn enter_slowly(
     callee: Slots,
     method: &'static Method,
 ) -> Exit {
-    if let Some(code) = method.compiled_code() {
-        thread.interpreter.top = InterpretedFrame::in_call(end, slots);
-        // SAFETY: the arguments are in `callee`.
-        return unsafe { super::activation::call_compiled(thread, method, code, callee) };
-    }
-    let translation = method.translation();
+    let translation = match method.compiled_code().map_or_else(|| method.body(thread), Ok) {
+        Ok(code) => {
+            thread.interpreter.top = InterpretedFrame::in_call(end, slots);
+            // SAFETY: the arguments are in `callee`.
+            return unsafe { super::activation::call_compiled(thread, method, code, callee) };
+        }
+        Err(translation) => translation,
+    };
     let is_full = callee.0 as usize + translation.frame_size as usize > thread.interpreter.limit;
     if is_full {
         thread.interpreter.top = InterpretedFrame::at(op, slots);

@@ -234,6 +234,16 @@ slow_handlers! {
         Ok(deliver(thread, result))
     }
 
+    fn try_kernel(at, thread) {
+        let method = at.frame().method();
+        super::arguments::for_each(thread, method, |slot, value| *value = at.slots.get(slot));
+        let Some(result) = method.activity().kernel.and_then(|kernel| kernel(thread)) else {
+            return at.go_to(thread, at.op.plus(NARROW));
+        };
+        thread.interpreter.pop();
+        Ok(deliver(thread, result))
+    }
+
     #[cold]
     fn poll_in_loop(at, thread) {
         thread.poll();

@@ -62,7 +62,12 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
     let blocks = code.filter(|_| slots.is_some()).and_then(|code| Blocks::new(&code, method.class().pool()).ok());
     let max_locals = blocks.as_ref().map_or(method.argument_slots() as u16, |blocks| blocks.code.max_locals);
 
+    let has_kernel = method.has_kernel();
+    let style = Style { is_profiled: style.is_profiled && !has_kernel, ..style };
     let mut translator = Translator::new(method, style, max_locals);
+    if has_kernel && !style.is_exact {
+        translator.out.narrow(slow::try_kernel, 0, 0, 0);
+    }
     match &blocks {
         Some(blocks) => translator.bytecode_method(blocks),
         None if method.linker().is_some() => translator.linker_method(),

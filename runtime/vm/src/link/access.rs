@@ -151,6 +151,11 @@ impl Class {
         Ok(self == other || self.nest_host(thread)? == other.nest_host(thread)?)
     }
 
+    /// The nest's host, once it has been worked out. A hidden class has it from the start.
+    pub fn known_nest_host(&self) -> Option<&'static Class> {
+        self.nest_host.get()
+    }
+
     /// A class whose claim to a nest does not hold is its own host.
     pub fn nest_host(&'static self, thread: &mut Thread) -> JResult<&'static Class> {
         if let Some(host) = self.nest_host.get() {
@@ -177,22 +182,22 @@ impl Class {
 
     /// Lets a security manager refuse this class the package of `target`.
     pub(super) fn check_package_access(&self, thread: &mut Thread, target: &Class) -> JResult<()> {
-        crate::known_classes!(SYSTEM = "java/lang/System";);
         crate::known_methods! {
             CHECK = "java/lang/ClassLoader" "checkPackageAccess" "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V";
         }
-        static MANAGER: crate::metadata::Link<crate::Field> = crate::metadata::Link::empty();
         let Some(loader) = self.loader().object(thread) else { return Ok(()) };
-        let manager = MANAGER
-            .get()
-            .or_else(|| SYSTEM.if_loaded()?.field_named("security").inspect(|field| MANAGER.set(Some(field))));
         let domain = self.mirror(thread).reference(&crate::class::define::MIRROR_PROTECTION_DOMAIN);
-        let Some(domain) =
-            domain.filter(|_| manager.is_some_and(|field| field.class().mirror(thread).load_field(field) != 0))
-        else {
-            return Ok(());
-        };
+        let Some(domain) = domain.filter(|_| thread.has_security_manager()) else { return Ok(()) };
         let arguments = [loader, target.element().mirror(thread), domain].map(|object| thread.handle(object).into());
         CHECK.call(thread, &arguments).map(drop)
+    }
+}
+
+impl Thread {
+    pub fn has_security_manager(&self) -> bool {
+        crate::known_classes!(SYSTEM = "java/lang/System";);
+        static MANAGER: crate::metadata::Link<crate::Field> = crate::metadata::Link::empty();
+        let look_up = || SYSTEM.if_loaded()?.field_named("security").inspect(|field| MANAGER.set(Some(field)));
+        MANAGER.get().or_else(look_up).is_some_and(|field| field.class().mirror(self).load_field(field) != 0)
     }
 }

@@ -72,7 +72,7 @@ pub(super) fn linker_for(declared: &'static Method, descriptor: &[u8]) -> Option
 }
 
 impl Class {
-    pub(super) fn has_polymorphic_methods(&self) -> bool {
+    pub fn has_polymorphic_methods(&self) -> bool {
         self.is_boot_class("java/lang/invoke/MethodHandle") || self.is_boot_class("java/lang/invoke/VarHandle")
     }
 

@@ -5,5 +5,6 @@ mod call_errors;
 pub mod constant;
 pub mod invoke;
 pub(crate) mod pool;
+mod quiet;
 pub mod resolve;
 pub(crate) mod verify;

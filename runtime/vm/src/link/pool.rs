@@ -105,6 +105,18 @@ impl Class {
         self.settle(thread, key, outcome)
     }
 
+    fn entry(&self, index: u16) -> &AtomicU32 {
+        let empty = || (0..self.pool().count()).map(|_| AtomicU32::new(0)).collect();
+        &self.resolved.entries.get_or_init(empty)[usize::from(index)]
+    }
+
+    /// Makes `value` the entry's outcome, unless it has one. Returns whether it did.
+    pub(super) fn offer(&self, index: u16, value: u32) -> bool {
+        let rare = self.resolved.rare.lock();
+        let has_failed = rare.as_ref().is_some_and(|rare| rare.failures.contains_key(&Key::Entry(index)));
+        !has_failed && self.entry(index).compare_exchange(0, value, AcqRel, Acquire).is_ok()
+    }
+
     fn settle(&'static self, thread: &mut Thread, key: Key, outcome: JResult<u32>) -> JResult<u32> {
         // Other throwables, such as running out of memory, say nothing about the reference.
         let error = thread.pending_exception().filter(|_| outcome.is_err() && thread.is_throwing(&errors::LINKAGE));
@@ -113,10 +125,7 @@ impl Class {
             drop(rare);
             return Err(throw_again(thread, failure));
         }
-        let entry = |index: u16| {
-            let empty = || (0..self.pool().count()).map(|_| AtomicU32::new(0)).collect();
-            &self.resolved.entries.get_or_init(empty)[usize::from(index)]
-        };
+        let entry = |index: u16| self.entry(index);
         let earlier = match key {
             Key::Entry(index) => Some(entry(index).load(Acquire)).filter(|&value| value != 0),
             Key::CallSite(..) => rare.as_ref().and_then(|rare| rare.call_sites.get(&key).copied()),

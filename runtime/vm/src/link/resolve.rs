@@ -148,14 +148,17 @@ impl Class {
                 format_args!("Found {found} {self}, but {expected} was expected"),
             ));
         }
-        let found = match self.polymorphic_method(name) {
+        self.find_referenced_method(name, descriptor).ok_or_else(|| {
+            thread.throw(&errors::NO_SUCH_METHOD, format_args!("'{}'", source_form(Some(self), name, descriptor)))
+        })
+    }
+
+    pub(super) fn find_referenced_method(&'static self, name: &[u8], descriptor: &[u8]) -> Option<&'static Method> {
+        match self.polymorphic_method(name) {
             Some(declared) => Some(super::invoke::linker_for(declared, descriptor).unwrap_or(declared)),
             None if name == b"<init>" => self.declared_method(name, descriptor),
             None => self.find_method(name, descriptor),
-        };
-        found.ok_or_else(|| {
-            thread.throw(&errors::NO_SUCH_METHOD, format_args!("'{}'", source_form(Some(self), name, descriptor)))
-        })
+        }
     }
 
     fn constrain(

@@ -18,7 +18,22 @@ impl Thread {
             Some(address) => address,
             None => gc::allocate_slowly(self, size, !class.is_array() || class.is_reference_array())?,
         };
-        // SAFETY: the memory is fresh and `size` bytes long; with these words it is an object.
+        // SAFETY: the memory is fresh and as long as the object.
+        Ok(self.handle(unsafe { Self::write_header(address, class, second_word) }))
+    }
+
+    /// An array of primitives, if there is room for it without collecting.
+    pub fn try_new_array(&mut self, class: &'static Class, length: usize) -> Option<Obj<'_>> {
+        assert!(class.is_array() && !class.is_reference_array());
+        let length = i32::try_from(length).ok().filter(|&length| length <= MAX_ARRAY_LENGTH)? as u32;
+        let size = rjit_heap::array_size(class.element_shift(), length as usize);
+        let address = self.tlab.allocate(size).or_else(|| vm().heap.allocate_slow(&mut self.tlab, size, false))?;
+        // SAFETY: the memory is fresh and as long as the array.
+        Some(unsafe { Self::write_header(address, class, length) })
+    }
+
+    unsafe fn write_header<'gc>(address: usize, class: &'static Class, second_word: u32) -> Obj<'gc> {
+        // SAFETY: the caller gives zeroed memory of the right size, which these words make an object.
         let object = unsafe {
             let object = Obj::at(address).expect("the heap does not start at 0");
             if second_word != 0 {
@@ -29,7 +44,7 @@ impl Thread {
         };
         // No other thread may see the object without its header.
         fence(Ordering::Release);
-        Ok(self.handle(object))
+        object
     }
 
     /// An instance whose constructor has not run. The caller has checked and initialized the class.

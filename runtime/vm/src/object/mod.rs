@@ -164,6 +164,13 @@ impl<'gc> Obj<'gc> {
         value
     }
 
+    /// Panics unless the field holds a reference.
+    pub fn load_reference_field(self, field: &Field) -> Option<Obj<'gc>> {
+        assert!(field.java_type() == rjit_classfile::JavaType::Reference, "{field} holds no reference");
+        // SAFETY: the value is null or an object, which stays in place as long as this one.
+        unsafe { Obj::at(self.load_field(field) as usize) }
+    }
+
     /// The counterpart of [`Self::load_field`].
     ///
     /// # Safety

@@ -223,7 +223,8 @@ impl Thread {
     /// # Safety
     /// The local holds a reference that the method goes on to use.
     pub unsafe fn reference_in_local(&self, depth: usize, local: usize) -> Option<Obj<'_>> {
-        let mut scopes = self.frames().flat_map(|frame| (0..frame.java_frames().count()).map(move |scope| (frame, scope)));
+        let mut scopes =
+            self.frames().flat_map(|frame| (0..frame.java_frames().count()).map(move |scope| (frame, scope)));
         let bits = match scopes.nth(depth)? {
             // SAFETY: passed on from the caller.
             (Frame::Interpreted(frame), _) => unsafe { frame.local(local) },

@@ -4,13 +4,14 @@ pub(crate) mod bias;
 pub mod monitor;
 mod peer;
 pub mod safepoint;
+pub mod waits;
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
@@ -78,6 +79,8 @@ pub struct Thread {
     pub(crate) movable_base: Option<usize>,
     /// While set, allocation fails at once: the heap has just been found full.
     pub(crate) is_making_out_of_memory: bool,
+    /// While set, allocation passes no safepoint, and fails without throwing when there is no room.
+    pub(crate) allocates_quietly: bool,
     /// The handle mark of the native method that is running, below which JNI must not release.
     pub native_handles: crate::object::HandleMark,
     pub jni: JniState,
@@ -112,6 +115,8 @@ impl Thread {
         let interpreter = InterpreterStack::new(stack_size)?;
         let native_limit = crate::arch::stack_pointer() - stack_size;
         let handles = HandleStack::default();
+        // SAFETY: the call has no precondition.
+        peer.os_id.store(unsafe { libc::gettid() } as u32, Ordering::Relaxed);
         let thread = Box::leak(Box::new(Thread {
             stack_limit: AtomicUsize::new(native_limit),
             poll: AtomicU32::new(0),
@@ -138,6 +143,7 @@ impl Thread {
             patched_returns: Vec::new(),
             movable_base: None,
             is_making_out_of_memory: false,
+            allocates_quietly: false,
             peer,
             _pinned: PhantomPinned,
         }));
@@ -149,6 +155,7 @@ impl Thread {
     /// # Safety
     /// The thread has no Java frames, and no reference to it is used again.
     pub unsafe fn detach(&mut self) {
+        crate::counters::BYTES_OF_ENDED_THREADS.add(self.allocated_bytes());
         safepoint::unregister(self);
         CURRENT.set(std::ptr::null_mut());
         // SAFETY: `attach` leaked this box, and no other thread can find it any more.

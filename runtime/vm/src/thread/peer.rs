@@ -64,6 +64,9 @@ pub struct Peer {
     /// How often the thread blocked on a monitor, and how often it waited, slept or parked.
     pub blocked_count: AtomicU64,
     pub waited_count: AtomicU64,
+    pub waits: super::waits::WaitClock,
+    /// The kernel's number for the thread, once it has attached.
+    pub(super) os_id: AtomicU32,
     pub(super) java_thread: OnceLock<Global>,
     /// The monitor that the thread is entering or waiting on, or 0.
     pub(super) awaited_monitor: AtomicU32,
@@ -93,6 +96,8 @@ impl Peer {
             wakeup: Event::default(),
             blocked_count: AtomicU64::new(0),
             waited_count: AtomicU64::new(0),
+            waits: Default::default(),
+            os_id: AtomicU32::new(0),
             java_thread: OnceLock::new(),
             awaited_monitor: AtomicU32::new(0),
             index,
@@ -103,6 +108,10 @@ impl Peer {
     /// The thread's number as a lock owner; never 0.
     pub fn index(&self) -> u32 {
         self.index
+    }
+
+    pub fn os_id(&self) -> u32 {
+        self.os_id.load(Ordering::Relaxed)
     }
 
     pub(super) fn serial(&self) -> u32 {
@@ -120,6 +129,7 @@ impl Peer {
     }
 
     pub fn set_status(&self, current: &Thread, status: Status) {
+        self.waits.enter(status);
         if let Some(object) = self.java_thread(current) {
             object.set(&THREAD_STATUS, status as i32);
         }

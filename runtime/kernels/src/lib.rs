@@ -1,0 +1,93 @@
+//! Fast stand-ins for the class library's bulk loops. Every tier calls them in place of the bytecode.
+//!
+//! A kernel never stops, collects or throws. Where the method would throw, the kernel answers `None`
+//! before it has changed anything, and the bytecode runs instead. A row that a JDK lacks has no effect.
+
+mod big_integer;
+mod ciphers;
+mod digests;
+mod strings;
+mod values;
+
+use rjit_vm::Method;
+use rjit_vm::native::Kernel;
+
+use values::Body;
+
+macro_rules! kernels {
+    ($($class:literal { $($name:literal $descriptor:literal $function:expr;)* })*) => {
+        /// The kernel of a method of a boot class.
+        pub fn find(method: &Method) -> Option<Kernel> {
+            match method.class().name() {
+                $(class if class == $class.as_bytes() => match (method.name(), method.descriptor()) {
+                    $((name, descriptor) if name == $name.as_bytes() && descriptor == $descriptor.as_bytes() => {
+                        Some(|thread| $function.run(thread))
+                    })*
+                    _ => None,
+                },)*
+                _ => None,
+            }
+        }
+    };
+}
+
+kernels! {
+    "java/lang/StringLatin1" {
+        "hashCode" "([B)I" strings::hash_latin1;
+        "compareTo" "([B[BII)I" strings::compare_latin1;
+        "indexOfChar" "([BIII)I" strings::find_byte;
+        "indexOf" "([BI[BII)I" strings::find_bytes;
+        "inflate" "([BI[CII)V" strings::inflate;
+        "inflate" "([BI[BII)V" strings::inflate;
+    }
+    "java/lang/StringUTF16" {
+        "hashCode" "([B)I" strings::hash_utf16;
+        "compress" "([CI[BII)I" strings::compress::<0x100>;
+        "compress" "([BI[BII)I" strings::compress::<0x100>;
+    }
+    "java/lang/StringCoding" {
+        "hasNegatives" "([BII)Z" strings::has_negatives;
+        "countPositives" "([BII)I" strings::count_positives;
+        "implEncodeISOArray" "([BI[BII)I" strings::compress::<0x100>;
+        "implEncodeAsciiArray" "([CI[BII)I" strings::compress::<0x80>;
+    }
+    "sun/nio/cs/ISO_8859_1$Encoder" {
+        "implEncodeISOArray" "([CI[BII)I" strings::compress::<0x100>;
+    }
+    "java/util/Arrays" {
+        "hashCode" "([B)I" strings::hash_array::<i8>;
+        "hashCode" "([C)I" strings::hash_array::<u16>;
+        "hashCode" "([I)I" strings::hash_array::<i32>;
+    }
+    "java/util/Base64$Encoder" {
+        "encodeBlock" "([BII[BIZ)V" strings::encode_base64;
+    }
+    "java/math/BigInteger" {
+        "implMultiplyToLen" "([II[II[I)[I" big_integer::multiply;
+        "implSquareToLen" "([II[II)[I" big_integer::square;
+        "implMontgomeryMultiply" "([I[I[IIJ[I)[I" big_integer::montgomery_multiply;
+        "implMontgomerySquare" "([I[IIJ[I)[I" big_integer::montgomery_square;
+    }
+    "java/util/zip/CRC32" {
+        "updateBytes0" "(I[BII)I" digests::in_array::<digests::Crc32>;
+        "updateByteBuffer0" "(IJII)I" digests::in_memory::<digests::Crc32>;
+        "update" "(II)I" digests::of_byte::<digests::Crc32>;
+    }
+    "java/util/zip/Adler32" {
+        "updateBytes" "(I[BII)I" digests::in_array::<digests::Adler32>;
+        "updateByteBuffer" "(IJII)I" digests::in_memory::<digests::Adler32>;
+    }
+    "java/util/zip/CRC32C" {
+        "updateBytes" "(I[BII)I" digests::in_array::<digests::Crc32c>;
+        "updateDirectByteBuffer" "(IJII)I" digests::in_memory::<digests::Crc32c>;
+    }
+    "sun/security/provider/MD5" { "implCompress0" "([BI)V" digests::md5; }
+    "sun/security/provider/SHA" { "implCompress0" "([BI)V" digests::sha1; }
+    "sun/security/provider/SHA2" { "implCompress0" "([BI)V" digests::sha256; }
+    "sun/security/provider/SHA5" { "implCompress0" "([BI)V" digests::sha512; }
+    "com/sun/crypto/provider/AESCrypt" {
+        "implEncryptBlock" "([BI[BI)V" ciphers::aes::<true>;
+        "implDecryptBlock" "([BI[BI)V" ciphers::aes::<false>;
+    }
+    "com/sun/crypto/provider/GHASH" { "processBlocks" "([BII[J[J)V" ciphers::ghash; }
+}

@@ -1,0 +1,136 @@
+//! Hashing, searching, comparing and recoding text.
+
+use base64_simd::{Out, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use rjit_vm::Obj;
+use rjit_vm::object::Primitive;
+
+use crate::values::{Data, widely};
+
+const LANES: usize = 32;
+
+/// 31 to the powers from `LANES` down to 0.
+const POWERS: [i32; LANES + 1] = {
+    let mut powers = [1i32; LANES + 1];
+    let mut index = LANES;
+    while index > 0 {
+        powers[index - 1] = powers[index].wrapping_mul(31);
+        index -= 1;
+    }
+    powers
+};
+
+/// Java's `hash = 31 * hash + element`, a block at a time so that no step waits for the one before.
+#[inline(always)]
+fn polynomial<T: Copy + Into<i32>>(start: i32, elements: &[T]) -> i32 {
+    #[inline(always)]
+    fn extend<T: Copy + Into<i32>>(hash: i32, block: &[T]) -> i32 {
+        let powers = &POWERS[LANES - block.len()..];
+        let terms = block.iter().zip(&powers[1..]).map(|(&element, power)| power.wrapping_mul(element.into()));
+        terms.fold(0, i32::wrapping_add).wrapping_add(hash.wrapping_mul(powers[0]))
+    }
+    widely(
+        elements.len(),
+        #[inline(always)]
+        || {
+            let (blocks, rest) = elements.as_chunks::<LANES>();
+            extend(blocks.iter().fold(start, |hash, block| extend(hash, block)), rest)
+        },
+    )
+}
+
+pub fn hash_latin1(text: Data) -> Option<i32> {
+    Some(polynomial::<u8>(0, text.all()))
+}
+
+pub fn hash_utf16(text: Data) -> Option<i32> {
+    Some(polynomial::<u16>(0, text.all()))
+}
+
+pub fn hash_array<T: Primitive + Into<i32>>(array: Option<Obj>) -> Option<i32> {
+    array.map_or(Some(0), |array| Some(polynomial::<T>(1, Data::of(array)?.all())))
+}
+
+pub fn compare_latin1(left: Data, right: Data, left_length: usize, right_length: usize) -> Option<i32> {
+    let common = left_length.min(right_length);
+    let (left, right) = (left.read::<u8>(0, common)?, right.read::<u8>(0, common)?);
+    let equal = 8 * left.as_chunks::<8>().0.iter().zip(right.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+    let difference = left[equal..].iter().zip(&right[equal..]).find(|(a, b)| a != b);
+    Some(difference.map_or(left_length as i32 - right_length as i32, |(&a, &b)| i32::from(a) - i32::from(b)))
+}
+
+pub fn find_byte(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
+    let wanted = u8::try_from(wanted).ok()?;
+    Some(memchr::memchr(wanted, text.read(from, end.checked_sub(from)?)?).map_or(-1, |index| (from + index) as i32))
+}
+
+pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, from: usize) -> Option<i32> {
+    /// Below this, building a searcher costs more than it saves.
+    const SHORT: usize = 256;
+    let (text, wanted) =
+        (text.read::<u8>(0, length)?.get(from..).unwrap_or_default(), wanted.read::<u8>(0, wanted_length)?);
+    let found = match text.len() < SHORT {
+        true => memchr::memchr_iter(*wanted.first()?, text).find(|&index| text[index..].starts_with(wanted)),
+        false => memchr::memmem::find(text, wanted).filter(|_| !wanted.is_empty()),
+    };
+    Some(found.map_or(-1, |index| (from + index) as i32))
+}
+
+pub fn inflate(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<()> {
+    let (source, target) = source.pair::<u8, u16>([from, count], target, [to, count])?;
+    widely(
+        count,
+        #[inline(always)]
+        || target.iter_mut().zip(source).for_each(|(unit, &byte)| *unit = byte.into()),
+    );
+    Some(())
+}
+
+/// The number of leading elements below `limit`, a power of two.
+#[inline(always)]
+fn count_below<T: Copy + Default + std::ops::BitOr<Output = T> + PartialOrd>(elements: &[T], limit: T) -> usize {
+    let is_plain = |block: &&[T; LANES]| block.iter().fold(T::default(), |bits, &element| bits | element) < limit;
+    let plain = LANES * elements.as_chunks().0.iter().take_while(is_plain).count();
+    plain + elements[plain..].iter().take_while(|&&element| element < limit).count()
+}
+
+/// Narrows characters up to the first that is not below `LIMIT`, and says how many those were.
+pub fn compress<const LIMIT: u16>(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<i32> {
+    let (source, target) = source.pair::<u16, u8>([from, count], target, [to, count])?;
+    widely(
+        count,
+        #[inline(always)]
+        || {
+            let plain = count_below(source, LIMIT);
+            target.iter_mut().zip(&source[..plain]).for_each(|(byte, &unit)| *byte = unit as u8);
+            Some(plain as i32)
+        },
+    )
+}
+
+pub fn count_positives(bytes: Data, from: usize, count: usize) -> Option<i32> {
+    let bytes = bytes.read::<u8>(from, count)?;
+    Some(widely(
+        count,
+        #[inline(always)]
+        || count_below(bytes, 0x80),
+    ) as i32)
+}
+
+pub fn has_negatives(bytes: Data, from: usize, count: usize) -> Option<i32> {
+    Some((!bytes.read::<u8>(from, count)?.is_ascii()).into())
+}
+
+pub fn encode_base64(
+    _encoder: Obj,
+    source: Data,
+    from: usize,
+    end: usize,
+    target: Data,
+    to: usize,
+    is_url: i32,
+) -> Option<()> {
+    let count = end.checked_sub(from).filter(|count| count.is_multiple_of(3))?;
+    let (source, target) = source.pair([from, count], target, [to, count / 3 * 4])?;
+    let _text = if is_url != 0 { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD }.encode(source, Out::from_slice(target));
+    Some(())
+}
