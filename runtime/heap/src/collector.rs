@@ -1,5 +1,6 @@
 //! Decides what each pause does, and keeps the books.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
@@ -85,6 +86,16 @@ impl Collector {
         self.marking_cost += start.elapsed();
     }
 
+    /// Returns the time that it took, which counts as no part of the pause.
+    fn verify(&self, heap: &Heap, mutators: &mut dyn Mutators, when: fmt::Arguments<'_>) -> Duration {
+        if !heap.config.verify {
+            return Duration::ZERO;
+        }
+        let start = Instant::now();
+        verify::check(heap, &self.phase, mutators, when);
+        start.elapsed()
+    }
+
     /// The whole of one pause, which began at `start`.
     pub fn pause(
         &mut self,
@@ -95,17 +106,13 @@ impl Collector {
     ) -> Collection {
         mutators.tlabs(&mut |tlab| heap.retire(tlab));
         let (number, used_before) = (heap.collections(), heap.used());
-        if heap.config.verify {
-            verify::check(heap, &self.phase, mutators, format_args!("before collection {number}"));
-        }
+        let start = start + self.verify(heap, mutators, format_args!("before collection {number}"));
         let mut gang = self.gang.take().unwrap_or_else(|| Gang::new(worker_count(&heap.config)));
         let mut pause = Pause { collector: self, heap, gang: &mut gang, mutators, start, survived: 0, promoted: 0 };
         let kind = pause.collect(cause);
         let Pause { survived, promoted, .. } = pause;
         self.gang = Some(gang);
-        if heap.config.verify {
-            verify::check(heap, &self.phase, mutators, format_args!("after collection {number} ({kind:?})"));
-        }
+        let start = start + self.verify(heap, mutators, format_args!("after collection {number} ({kind:?})"));
 
         if cause == Cause::Idle {
             self.sizing.after_idling();
