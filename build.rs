@@ -13,6 +13,8 @@ fn main() {
     std::fs::write(&script, text).expect("OUT_DIR is writable");
 
     println!("cargo::rerun-if-changed=build.rs");
+    // The cache of compiled code tells builds apart by this.
+    println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
     println!("cargo::rustc-link-arg-bins=-Wl,-soname,libjvm.so");
     println!("cargo::rustc-link-arg-bins=-Wl,--version-script={}", script.display());
     for pattern in EXPORTS {

@@ -101,6 +101,11 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
     ("Compiler", &[
         setting!("TieredStopAtLevel"        tiered_stop_at_level   "0 interprets, 1-3 add the quick tier, 4 the optimizing tier."),
         setting!("BackgroundCompilation"    background_compilation "Keep running while a method is compiled."),
+        setting!("Tier3InvocationThreshold" quick_threshold        "The calls after which a method gets quick code."),
+        setting!("Tier4InvocationThreshold" optimizing_threshold   "The calls after which a method is optimized."),
+        setting!("Tier4BackEdgeThreshold"   loop_threshold         "The iterations after which a running loop is optimized."),
+        setting!("CompileThresholdScaling"  compile_threshold_scaling "A factor for those three."),
+        setting!("ReservedCodeCacheSize"    max_code_size          "The limit on compiled code; at most and by default 256m."),
         setting!("CompileOnly" "PATTERNS" "Compile only these methods, such as java.util.*::get*,Main::run.",
             |o, text| {
                 text.split(',').for_each(|pattern| o.compile_only.add(pattern));

@@ -1,1 +1,139 @@
-//! Decides what to compile, answers the compiler's questions and installs its code.
+//! Joins the compiler to the runtime.
+//!
+//! - Deciding: `settings`, `policy`, `queue` and the `ledger` that they share.
+//! - Compiling: the `worker` thread answers the compiler through `view`. Its `session` records each `fact`
+//!   that the code relies on, and reads profiles as `observations`.
+//! - Running: `install` binds code to this process and to the `leaves`, and registers its `assumptions`.
+//! - `cache` keeps code and profiles for later runs. `report` tells what happened.
+
+mod assumptions;
+mod cache;
+mod fact;
+mod install;
+mod leaves;
+mod ledger;
+mod observations;
+mod policy;
+mod queue;
+mod report;
+mod session;
+mod settings;
+mod view;
+mod worker;
+
+use parking_lot::{Condvar, Mutex};
+use rjit_abi::frames::Trap;
+use rjit_classfile::Bci;
+use rjit_vm::code::CompiledCode;
+use rjit_vm::{Class, Handle, Method, Thread, Tiers, vm};
+
+pub use cache::folder::{cache_info, clear_cache};
+
+use crate::cache::Cache;
+use crate::ledger::{Ledger, Target};
+use crate::report::Reporter;
+use crate::settings::Settings;
+
+struct Tiering {
+    settings: Settings,
+    ledger: Mutex<Ledger>,
+    /// Both go with the ledger's lock.
+    has_work: Condvar,
+    has_finished: Condvar,
+    cache: Option<Cache>,
+    reporter: Reporter,
+}
+
+/// Turns compilation on, unless the options say otherwise. Call it before any Java runs.
+pub fn install(_running: &mut Thread) {
+    let Some(settings) = Settings::new(&vm().options) else { return };
+    vm().set_tiers(Box::leak(Box::new(Tiering {
+        ledger: Mutex::default(),
+        has_work: Condvar::new(),
+        has_finished: Condvar::new(),
+        cache: Cache::open(&settings),
+        reporter: Reporter::new(vm().options.print_compilation, vm().options.perf_map),
+        settings,
+    })));
+}
+
+impl Tiers for Tiering {
+    fn first_budget(&self) -> i32 {
+        self.settings.first_budget
+    }
+
+    fn first_call(&'static self, thread: &mut Thread, method: &'static Method) {
+        if self.settings.is_eager && method.compiled_code().is_none() {
+            self.request(thread, Target::entry(method));
+        }
+    }
+
+    fn before_translation(&self, thread: &mut Thread, method: &'static Method) {
+        self.on_first_use(thread, method);
+    }
+
+    fn budget_spent(
+        &'static self,
+        thread: &mut Thread,
+        method: &'static Method,
+        in_loop: Option<Bci>,
+    ) -> Option<&'static CompiledCode> {
+        self.on_budget_spent(thread, method, in_loop)
+    }
+
+    fn compiled_budget_spent(&'static self, thread: &mut Thread, method: &'static Method) {
+        self.on_compiled_budget_spent(thread, method);
+    }
+
+    fn trapped(&'static self, thread: &mut Thread, code: &'static CompiledCode, trap: Trap) {
+        self.reporter.trapped(code, trap);
+        self.on_trap(thread, code);
+    }
+
+    fn class_defined(&self, class: &'static Class) {
+        self.cache.as_ref().inspect(|cache| cache.class_defined(class));
+    }
+
+    fn class_linked(&self, thread: &mut Thread, class: &'static Class) {
+        let broken = self.ledger.lock().assumptions.broken_by(class);
+        if !broken.is_empty() {
+            self.invalidate(thread, &broken, "a new class");
+            self.ledger.lock().assumptions.settle(class, &broken);
+        }
+    }
+
+    fn call_site_changed(&self, thread: &mut Thread, site: Handle) {
+        let mut ledger = self.ledger.lock();
+        let broken = ledger.assumptions.relying_on_call_site(thread, site);
+        if broken.is_empty() {
+            return;
+        }
+        let is_broken = |id: u32| broken.contains(&id);
+        let targets: Vec<_> =
+            ledger.all_current().filter(|it| is_broken(it.code.id)).map(|it| Target::of(it.code)).collect();
+        for target in targets {
+            let history = ledger.history(target);
+            history.call_site_changes = history.call_site_changes.saturating_add(1);
+        }
+        drop(ledger);
+        self.invalidate(thread, &broken, "a call site changed");
+        self.ledger.lock().assumptions.forget_code(is_broken);
+    }
+
+    fn classes_unloading(&self, is_dead: &dyn Fn(&Class) -> bool) {
+        self.ledger.lock().forget_classes(is_dead);
+        self.cache.as_ref().inspect(|cache| cache.forget_classes(is_dead));
+    }
+
+    fn code_freed(&self, code: &'static CompiledCode) {
+        self.ledger.lock().forget_code(code);
+    }
+
+    fn method_being_compiled(&self) -> Option<&'static Method> {
+        worker::method_being_compiled()
+    }
+
+    fn before_exit(&self, thread: &mut Thread) {
+        thread.blocking(|| self.cache.as_ref().inspect(|cache| cache.close()));
+    }
+}

@@ -1,0 +1,364 @@
+//! The cache of compiled code and profiles, which later runs start from.
+//!
+//! A target may have several versions, each compiled at some point of an earlier run. A run installs the
+//! highest-ranking one whose facts hold, and moves up when that traps. Until one holds it interprets,
+//! which loads and links just what the versions are waiting for.
+//!
+//! - [`names`] names classes, [`record`] writes facts down with them, and [`replay`] checks them.
+//! - [`pack`] stores one program's entries, within the [`folder`].
+
+pub mod folder;
+mod names;
+mod pack;
+mod record;
+mod replay;
+
+use std::fmt;
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use cranelift_codegen::settings::Flags;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use rjit_jit::{Compiled, Tier};
+use rjit_vm::code::PackedFrames;
+use rjit_vm::{Class, Field, Method, Thread, counters, vm};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::names::{Names, TypeName};
+use self::pack::{Pack, Usage};
+use self::record::{Body, Record};
+use self::replay::Obstacle;
+use crate::Tiering;
+use crate::install::{Refusal, Unit};
+use crate::ledger::Target;
+use crate::observations::Observations;
+use crate::session::Findings;
+use crate::settings::Settings;
+
+/// A busy compiler saves this often, so that little is lost when the process is killed.
+const SAVE_INTERVAL: Duration = Duration::from_secs(5);
+/// Optimized code outranks all quick code.
+const OPTIMIZED: u32 = 1 << 31;
+/// A version is given up after this many tries that failed for no reason that can be watched.
+const MAX_BLIND_TRIES: u8 = 12;
+
+/// What an entry is about.
+#[derive(Clone, Copy)]
+enum Topic {
+    Entry,
+    Loop,
+    Profile,
+    /// A constant static field whose value differs between runs. The entry is empty.
+    VaryingField,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    Installed,
+    /// Some version may hold later.
+    Waiting,
+    Nothing,
+}
+
+/// A saved version that this run has not installed.
+struct Version {
+    position: u32,
+    obstacle: Option<Obstacle>,
+    blind_tries: u8,
+    /// Lookups to let pass before the next blind try.
+    pause: u8,
+}
+
+type Versions = SmallVec<[Version; 1]>;
+
+/// Entries that are ready to be written.
+pub struct Draft {
+    key: u64,
+    tier: Tier,
+    code: Vec<u8>,
+    /// With their keys and varieties.
+    profiles: Vec<(u64, u32, Vec<u8>)>,
+}
+
+pub struct Cache {
+    pack: Pack,
+    names: Mutex<Names>,
+    /// Only for targets that have been looked up and have more to offer, or had and are done.
+    versions: Mutex<HashMap<Target, Versions>>,
+    /// The rank of each profile and varying field that this run has written.
+    written: Mutex<HashMap<u64, u32>>,
+    last_save: Mutex<Instant>,
+}
+
+/// What shapes code, apart from the classes: the executable, the processor and the settings.
+fn configuration(settings: &Settings) -> io::Result<u64> {
+    // The first page of the executable has the linker's hash of all of it.
+    let mut parts = vec![0; 4096];
+    std::fs::File::open("/proc/self/exe")?.read_exact(&mut parts)?;
+    let processor = cranelift_native::builder().map_err(io::Error::other)?;
+    let processor = processor.finish(Flags::new(cranelift_codegen::settings::builder())).map_err(io::Error::other)?;
+    parts.extend(processor.isa_flags().iter().map(|flag| u8::from(flag.as_bool() == Some(true))));
+    parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
+    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager);
+    Ok(xxh3_64(&postcard::to_extend(&shape, parts).map_err(io::Error::other)?))
+}
+
+impl Cache {
+    pub fn open(settings: &Settings) -> Option<Self> {
+        let program = settings.cached_program.clone()?;
+        let stem = folder::location().and_then(|folder| {
+            Ok(folder.join(format!("{:016x}-{:016x}", configuration(settings)?, xxh3_64(program.as_bytes()))))
+        });
+        let (pack, error) = Pack::open(stem.inspect_err(|error| log(format_args!("off: {error}"))).ok()?, program);
+        match error {
+            Some(error) => log(format_args!("starting {} afresh: {error}", pack.stem().display())),
+            None => log(format_args!("{} entries in {}", pack.rows().len(), pack.stem().display())),
+        }
+        let mut names = Names::default();
+        rjit_vm::class::all_classes().into_iter().filter(|class| !class.is_array()).for_each(|class| names.add(class));
+        let (versions, written) = Default::default();
+        Some(Self { pack, names: Mutex::new(names), versions, written, last_save: Mutex::new(Instant::now()) })
+    }
+
+    pub fn class_defined(&self, class: &'static Class) {
+        self.names.lock().add(class);
+    }
+
+    pub fn forget_classes(&self, is_dead: &dyn Fn(&Class) -> bool) {
+        self.names.lock().forget(is_dead);
+        self.versions.lock().retain(|target, versions| {
+            versions.iter_mut().for_each(|version| version.obstacle = None);
+            !is_dead(target.method.class())
+        });
+    }
+
+    fn key(&self, thread: &Thread, class: &'static Class, topic: Topic, position: usize, bci: u16) -> u64 {
+        self.names.lock().of(thread, class).key([topic as u32, position as u32, bci.into()])
+    }
+
+    fn code_key(&self, thread: &Thread, Target { method, loop_entry }: Target) -> u64 {
+        let topic = if loop_entry.is_some() { Topic::Loop } else { Topic::Entry };
+        self.key(thread, method.class(), topic, method.position(), loop_entry.unwrap_or(0))
+    }
+
+    fn profile_key(&self, thread: &Thread, method: &Method) -> u64 {
+        self.key(thread, method.class(), Topic::Profile, method.position(), 0)
+    }
+
+    fn field_key(&self, thread: &Thread, field: &Field) -> u64 {
+        self.key(thread, field.class(), Topic::VaryingField, field.position(), 0)
+    }
+
+    /// Installs the best version that holds and is better than what `target` has. It passes no safepoint.
+    pub fn install_best(&self, tiering: &Tiering, thread: &mut Thread, target: Target) -> Lookup {
+        if self.pack.rows().is_empty() {
+            return Lookup::Nothing;
+        }
+        let positions = self.pack.find(self.code_key(thread, target));
+        // A security manager is asked about each class that a class resolves, which cached code would skip.
+        if positions.is_empty() || thread.has_security_manager() && !target.method.class().loader().is_boot() {
+            return Lookup::Nothing;
+        }
+        let floor = {
+            let ledger = tiering.ledger.lock();
+            let outworn = ledger.known_history(target).map_or(0, |history| history.outworn_rank);
+            let current = ledger.current(target).map_or(0, |current| full_rank(current.tier, current.rank));
+            current.max(if outworn == 0 { 0 } else { full_rank(Tier::Optimizing, outworn) })
+        };
+        // Taking them keeps other threads from doing the same work.
+        let taken = self.versions.lock().get_mut(&target).map(std::mem::take);
+        let untried = |position: usize| Version { position: position as u32, obstacle: None, blind_tries: 0, pause: 0 };
+        let was_listed = taken.is_some();
+        let mut versions = taken.unwrap_or_else(|| positions.map(untried).collect());
+        let rank = |version: &Version| self.pack.rows()[version.position as usize].rank;
+
+        let (mut is_installed, mut is_waiting) = (false, false);
+        versions.retain(|version| {
+            if is_installed || rank(version) <= floor {
+                return true;
+            }
+            let lookup = thread.scope(|thread| self.try_version(tiering, thread, target, version));
+            is_installed = lookup == Lookup::Installed;
+            is_waiting |= lookup == Lookup::Waiting;
+            lookup == Lookup::Waiting
+        });
+        // Most targets get their best version at once, and need no list.
+        if !versions.is_empty() && (was_listed || is_waiting) || !was_listed && !is_installed {
+            self.versions.lock().insert(target, versions);
+        }
+        match (is_installed, is_waiting) {
+            (true, _) => Lookup::Installed,
+            (_, true) => Lookup::Waiting,
+            _ => Lookup::Nothing,
+        }
+    }
+
+    fn is_worth_trying(&self, thread: &Thread, version: &mut Version) -> bool {
+        match version.obstacle {
+            None => true,
+            Some(Obstacle::NotLoaded(name)) => self.names.lock().classes(thread, name).len() == 1 || !name.is_unique(),
+            Some(Obstacle::NotInitialized(class)) => class.is_initialized(),
+            Some(Obstacle::NotLinked(method, bci)) => method.resolved_call_site(bci).is_some(),
+            Some(Obstacle::NoAnswer(_) | Obstacle::OtherAnswer(..)) => {
+                version.pause = version.pause.saturating_sub(1);
+                version.pause == 0
+            }
+        }
+    }
+
+    fn try_version(&self, tiering: &Tiering, thread: &mut Thread, target: Target, version: &mut Version) -> Lookup {
+        if !self.is_worth_trying(thread, version) {
+            return Lookup::Waiting;
+        }
+        let position = version.position as usize;
+        let bytes = self.pack.read(position);
+        let Some((record, rest)) = bytes.as_ref().and_then(|bytes| postcard::take_from_bytes::<Record>(bytes).ok())
+        else {
+            log(format_args!("dropped {target}: the entry is damaged"));
+            return Lookup::Nothing;
+        };
+        let (bindings, assumptions) = match replay::replay(thread, &self.names, &record, target.method) {
+            Ok(found) => found,
+            Err(obstacle) => return self.postpone(thread, target, version, obstacle),
+        };
+        let Ok(Body { tier, relocations, methods, classes, objects, code, frames }) = postcard::from_bytes(rest) else {
+            return Lookup::Nothing;
+        };
+        let compiled = Compiled { code: code.to_vec(), relocations, methods, classes, objects, ..Compiled::default() };
+        let rank = self.pack.rows()[position].rank & !OPTIMIZED;
+        let unit = Unit { tier, rank, compiled, frames: PackedFrames::from_bytes(frames), bindings, assumptions };
+        match tiering.install(thread, target, unit) {
+            Ok(_) => {
+                self.pack.mark(position, Usage::Used);
+                counters::CACHE_INSTALLS.add(1);
+                tiering.reporter.loaded(target, tier);
+                log(format_args!(
+                    "hit {target}, after {} calls",
+                    target.method.profile().map_or(0, |it| it.invocations())
+                ));
+                Lookup::Installed
+            }
+            Err(refusal) => {
+                if refusal == Refusal::AssumptionBroke {
+                    log(format_args!("miss {target}: a class that is loaded now breaks an assumption"));
+                }
+                Lookup::Nothing
+            }
+        }
+    }
+
+    fn postpone(&self, thread: &Thread, target: Target, version: &mut Version, obstacle: Obstacle) -> Lookup {
+        log(format_args!("miss {target}: {obstacle}"));
+        // The fields and classes of an obstacle are not held, so they must be ones that stay.
+        version.obstacle = Some(obstacle).filter(|obstacle| !obstacle.names_unloadable_class());
+        if let Obstacle::OtherAnswer(_, Some(field)) = obstacle {
+            let key = self.field_key(thread, field);
+            if self.pack.find(key).is_empty() && self.written.lock().insert(key, 0).is_none() {
+                self.write(key, 0, true, &[0]);
+            }
+            return Lookup::Nothing;
+        }
+        if version.obstacle.is_none() || matches!(obstacle, Obstacle::NoAnswer(_) | Obstacle::OtherAnswer(..)) {
+            version.blind_tries += 1;
+            version.pause = version.blind_tries * version.blind_tries / 2;
+            version.obstacle.get_or_insert(Obstacle::NoAnswer(crate::fact::Question::IsInitialized));
+        }
+        if version.blind_tries < MAX_BLIND_TRIES { Lookup::Waiting } else { Lookup::Nothing }
+    }
+
+    /// Whether runs have found different values in this constant field. Code that folds it would serve one run.
+    pub fn varies(&self, thread: &Thread, field: &Field) -> bool {
+        let key = self.field_key(thread, field);
+        self.pack.find(key).map(|position| self.pack.mark(position, Usage::Used)).count() != 0
+            || self.written.lock().contains_key(&key)
+    }
+
+    /// What earlier runs saw, as far as its classes are loaded. Handles of `thread` keep those.
+    pub fn saved_profile(&self, thread: &Thread, method: &Method) -> Option<Observations<&'static Class>> {
+        let position = self.pack.find(self.profile_key(thread, method)).next()?;
+        let saved: Observations<TypeName> = postcard::from_bytes(&self.pack.read(position)?).ok()?;
+        self.pack.mark(position, Usage::Used);
+        let mut names = self.names.lock();
+        Some(saved.renamed(|name| {
+            let element = names.guess(thread, name, method.class()).inspect(|class| class.hold(thread))?;
+            (0..name.dimensions).try_fold(element, |class, _| class.existing_array_class())
+        }))
+    }
+
+    /// Encodes fresh code, and those of its profiles that say more than the saved ones.
+    pub fn prepare(
+        &self,
+        thread: &Thread,
+        target: Target,
+        tier: Tier,
+        compiled: &Compiled,
+        frames: &PackedFrames,
+        findings: &Findings,
+    ) -> Draft {
+        let code = record::encode(thread, &mut self.names.lock(), tier, compiled, frames.bytes(), findings);
+        let profiles = findings.profiles.iter().filter_map(|(id, seen)| {
+            let key = self.profile_key(thread, findings.bindings.methods[id.0 as usize]);
+            let saved = self.pack.find(key).next().map(|position| self.pack.rows()[position].rank);
+            let variety = seen.observations.variety() + 1;
+            if self.written.lock().get(&key).copied().or(saved).is_some_and(|known| known >= variety) {
+                return None;
+            }
+            let mut names = self.names.lock();
+            let named = seen.observations.renamed(|class| Some(names.type_name(thread, class)));
+            Some((key, variety, postcard::to_stdvec(&named).ok()?))
+        });
+        Draft { key: self.code_key(thread, target), tier, code, profiles: profiles.collect() }
+    }
+
+    pub fn add(&self, draft: Draft, rank: u32) {
+        self.write(draft.key, full_rank(draft.tier, rank), false, &draft.code);
+        for (key, variety, bytes) in draft.profiles {
+            self.written.lock().insert(key, variety);
+            self.write(key, variety, true, &bytes);
+        }
+    }
+
+    fn write(&self, key: u64, rank: u32, is_sole: bool, bytes: &[u8]) {
+        if let Err(error) = self.pack.add(key, rank, is_sole, bytes) {
+            log(format_args!("cannot write {}: {error}", self.pack.stem().display()));
+        }
+    }
+
+    pub fn save_if_due(&self) {
+        if self.last_save.lock().elapsed() > SAVE_INTERVAL {
+            self.save();
+        }
+    }
+
+    pub fn save(&self) {
+        self.report_save(self.pack.save(false));
+        *self.last_save.lock() = Instant::now();
+    }
+
+    /// Saves for the last time.
+    pub fn close(&self) {
+        self.report_save(self.pack.save(true));
+        let (installed, compiled) = (counters::CACHE_INSTALLS.get(), counters::COMPILATIONS.get());
+        log(format_args!("{installed} installed from the cache, {compiled} compiled"));
+    }
+
+    fn report_save(&self, outcome: io::Result<usize>) {
+        match outcome {
+            Ok(0) => {}
+            Ok(count) => log(format_args!("saved {count} entries")),
+            Err(error) => log(format_args!("cannot save {}: {error}", self.pack.stem().display())),
+        }
+    }
+}
+
+fn full_rank(tier: Tier, rank: u32) -> u32 {
+    if tier == Tier::Optimizing { rank | OPTIMIZED } else { rank }
+}
+
+fn log(message: fmt::Arguments) {
+    if vm().options.log.cache {
+        vm().log("cache", message);
+    }
+}

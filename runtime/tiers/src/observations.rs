@@ -1,0 +1,146 @@
+//! A method's profile as one compilation sees it: a snapshot of this run's, added to what earlier runs saved.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rjit_abi::frames::Reason;
+use rjit_abi::layout::profile as cell;
+use rjit_classfile::Bci;
+use rjit_vm::{Class, Method, Thread, profile};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// `C` names a class: it is the class itself in memory, and a stable name on disk.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Observations<C> {
+    pub invocations: u32,
+    /// The sites that were reached, by ascending bytecode.
+    pub branches: Vec<(Bci, SmallVec<[u32; 2]>)>,
+    pub types: Vec<(Bci, Types<C>)>,
+    pub traps: Vec<(Bci, Reason, u32)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Types<C> {
+    /// At most two.
+    pub classes: SmallVec<[(C, u32); 2]>,
+    pub others: u32,
+    pub null_seen: bool,
+}
+
+/// Where each profiled bytecode has its cells.
+pub struct Layout(Vec<(Bci, Range<usize>, bool)>);
+
+impl Layout {
+    pub fn of(method: &Method) -> Self {
+        let code = method.code();
+        let sites = code.iter().flat_map(profile::sites);
+        Self(sites.map(|(bci, instruction, cells)| (bci, cells, profile::has_type_cells(&instruction))).collect())
+    }
+
+    pub fn cells_at(&self, bci: Bci) -> Option<Range<usize>> {
+        Some(self.0[self.0.binary_search_by_key(&bci, |site| site.0).ok()?].1.clone())
+    }
+}
+
+pub fn site_at<T>(sites: &[(Bci, T)], bci: Bci) -> Option<&T> {
+    Some(&sites[sites.binary_search_by_key(&bci, |site| site.0).ok()?].1)
+}
+
+fn merge_sites<T>(sites: &mut Vec<(Bci, T)>, more: Vec<(Bci, T)>, merge: impl Fn(&mut T, T)) {
+    for (bci, site) in more {
+        match sites.binary_search_by_key(&bci, |site| site.0) {
+            Ok(index) => merge(&mut sites[index].1, site),
+            Err(index) => sites.insert(index, (bci, site)),
+        }
+    }
+}
+
+fn add(count: &mut u32, more: u32) {
+    *count = count.saturating_add(more);
+}
+
+impl Observations<&'static Class> {
+    /// Handles of `thread` keep the classes loaded.
+    pub fn snapshot(thread: &Thread, method: &Method, layout: &Layout) -> Self {
+        let mut seen = Self { invocations: 0, branches: Vec::new(), types: Vec::new(), traps: method.traps() };
+        let Some(profile) = method.profile() else { return seen };
+        seen.invocations = profile.invocations();
+        for (bci, cells, has_types) in layout.0.iter().cloned() {
+            let counts: SmallVec<[u32; 6]> =
+                profile.cells()[cells.clone()].iter().map(|cell| cell.load(Relaxed)).collect();
+            if counts.iter().all(|&count| count == 0) {
+                continue;
+            }
+            if !has_types {
+                seen.branches.push((bci, counts.into_iter().collect()));
+                continue;
+            }
+            let count = |cell: u32| counts[cell as usize];
+            let mut types = Types {
+                classes: SmallVec::new(),
+                others: count(cell::OTHER_COUNT),
+                null_seen: count(cell::NULL_SEEN) != 0,
+            };
+            for (class, class_count) in
+                [(cell::FIRST_CLASS, cell::FIRST_COUNT), (cell::SECOND_CLASS, cell::SECOND_COUNT)]
+            {
+                // SAFETY: these are the class cells of a site with types.
+                if let Some(class) = unsafe { profile.class_in(cells.start + class as usize, thread) } {
+                    class.hold(thread);
+                    types.count(class, count(class_count).max(1));
+                }
+            }
+            seen.types.push((bci, types));
+        }
+        seen
+    }
+}
+
+impl<C: PartialEq> Types<C> {
+    fn count(&mut self, class: C, count: u32) {
+        match self.classes.iter().position(|known| known.0 == class) {
+            Some(index) => add(&mut self.classes[index].1, count),
+            None if self.classes.len() < 2 => self.classes.push((class, count)),
+            None => add(&mut self.others, count),
+        }
+    }
+}
+
+impl<C: PartialEq + Copy> Observations<C> {
+    pub fn merge(&mut self, more: Self) {
+        add(&mut self.invocations, more.invocations);
+        merge_sites(&mut self.branches, more.branches, |counts, more| {
+            counts.iter_mut().zip(more).for_each(|(count, more)| add(count, more));
+        });
+        merge_sites(&mut self.types, more.types, |types, more| {
+            more.classes.into_iter().for_each(|(class, count)| types.count(class, count));
+            add(&mut types.others, more.others);
+            types.null_seen |= more.null_seen;
+        });
+        for (bci, reason, count) in more.traps {
+            match self.traps.iter_mut().find(|trap| (trap.0, trap.1) == (bci, reason)) {
+                Some(trap) => add(&mut trap.2, count),
+                None => self.traps.push((bci, reason, count)),
+            }
+        }
+    }
+
+    /// The same with other names for classes. A class that has none is left out, as if it had not been seen.
+    pub fn renamed<D>(&self, mut rename: impl FnMut(C) -> Option<D>) -> Observations<D> {
+        let types = self.types.iter().map(|&(bci, Types { ref classes, others, null_seen })| {
+            let classes = classes.iter().filter_map(|&(class, count)| Some((rename(class)?, count))).collect();
+            (bci, Types { classes, others, null_seen })
+        });
+        let (branches, traps) = (self.branches.clone(), self.traps.clone());
+        Observations { invocations: self.invocations, branches, types: types.collect(), traps }
+    }
+
+    /// The number of different things that were seen. It grows whenever the profile would lead to other bets.
+    pub fn variety(&self) -> u32 {
+        let branches = self.branches.iter().flat_map(|site| &site.1).filter(|&&count| count != 0).count();
+        let kinds =
+            |types: &Types<C>| types.classes.len() + usize::from(types.others != 0) + usize::from(types.null_seen);
+        (branches + self.types.iter().map(|site| kinds(&site.1)).sum::<usize>() + self.traps.len()) as u32
+    }
+}

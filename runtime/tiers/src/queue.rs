@@ -1,0 +1,98 @@
+//! The targets that wait for the compiler. The one that is costing the program most right now goes first.
+
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use rjit_vm::Method;
+
+use crate::ledger::Target;
+
+/// A loop iteration counts as this fraction of a call.
+const BACK_EDGES_PER_CALL: u32 = 8;
+/// A deoptimization takes about as long as this many interpreted calls.
+const CALLS_PER_TRAP: u32 = 30;
+/// Rates are measured over at least this long.
+const RATE_WINDOW: Duration = Duration::from_millis(2);
+
+/// How much a method has run in the tiers that count, in calls.
+pub fn heat(method: &Method) -> u32 {
+    method
+        .profile()
+        .map_or(0, |profile| profile.invocations().saturating_add(profile.back_edges() / BACK_EDGES_PER_CALL))
+}
+
+struct Task {
+    /// Heat that the profile does not show.
+    trap_heat: u32,
+    measured_heat: u32,
+    measured_at: Instant,
+    /// Heat per millisecond, smoothed.
+    rate: f32,
+}
+
+impl Task {
+    fn measure(&mut self, method: &Method, now: Instant) -> f32 {
+        let elapsed = now - self.measured_at;
+        let heat = heat(method).saturating_add(self.trap_heat);
+        let rate = heat.saturating_sub(self.measured_heat) as f32 / (elapsed.as_secs_f32() * 1e3).max(0.1);
+        if elapsed < RATE_WINDOW {
+            return self.rate.max(rate / 2.0);
+        }
+        // Programs come back to what they did a while ago, so the past fades slowly.
+        let weight = (elapsed.as_secs_f32() / 0.05).min(1.0);
+        self.rate += (rate - self.rate) * weight;
+        (self.measured_heat, self.measured_at) = (heat, now);
+        self.rate
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    tasks: HashMap<Target, Task>,
+    in_progress: Option<Target>,
+}
+
+impl Queue {
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub fn contains(&self, target: Target) -> bool {
+        self.in_progress == Some(target) || self.tasks.contains_key(&target)
+    }
+
+    pub fn push(&mut self, target: Target) {
+        if !self.contains(target) {
+            let task =
+                Task { trap_heat: 0, measured_heat: heat(target.method), measured_at: Instant::now(), rate: 0.0 };
+            self.tasks.insert(target, task);
+        }
+    }
+
+    pub fn count_trap(&mut self, target: Target) {
+        if let Some(task) = self.tasks.get_mut(&target) {
+            task.trap_heat = task.trap_heat.saturating_add(CALLS_PER_TRAP);
+        }
+    }
+
+    /// Takes the most urgent target, which is in progress until [`Self::finish`].
+    pub fn start(&mut self) -> Option<Target> {
+        let now = Instant::now();
+        let urgencies = self
+            .tasks
+            .iter_mut()
+            .map(|(&target, task)| (target, (task.measure(target.method, now), task.measured_heat)));
+        let (target, _) = urgencies.max_by(|a, b| a.1.0.total_cmp(&b.1.0).then(a.1.1.cmp(&b.1.1)))?;
+        self.tasks.remove(&target);
+        self.in_progress = Some(target);
+        self.in_progress
+    }
+
+    pub fn finish(&mut self) {
+        self.in_progress = None;
+    }
+
+    pub fn forget(&mut self, is_dead: impl Fn(Target) -> bool) {
+        self.tasks.retain(|&target, _| !is_dead(target));
+    }
+}
