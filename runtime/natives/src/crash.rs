@@ -5,23 +5,25 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rjit_vm::Thread;
 use rjit_vm::code::CompiledCode;
+use rjit_vm::{Method, Thread, vm};
 
 use crate::misc::signal::exchange_handler;
 use crate::threads;
 
 const MOST_FRAMES: usize = 60;
 
-/// A compiler thread has a name that starts with this. It catches its own panics, and says which method failed.
-const COMPILER_THREAD: &str = "compiler";
+fn method_being_compiled() -> Option<&'static Method> {
+    Thread::current().and_then(|_| vm().tiers()?.method_being_compiled())
+}
 
 pub fn install() {
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
         let message = panic.payload_as_str().unwrap_or("a panic");
-        if std::thread::current().name().is_some_and(|name| name.starts_with(COMPILER_THREAD)) {
-            return eprintln!("rjit: the compiler failed: {message}{place}");
+        // The compiler catches its own panics, and leaves the method interpreted.
+        if let Some(method) = method_being_compiled() {
+            return eprintln!("rjit: compiling {method} failed: {message}{place}");
         }
         report(format_args!("{message}{place}"))
     }));
@@ -58,6 +60,9 @@ fn report(what: impl Display) -> ! {
     static IS_REPORTING: AtomicBool = AtomicBool::new(false);
     let mut out = std::io::stderr();
     let _ = writeln!(out, "rjit crashed: {what}");
+    if let Some(method) = method_being_compiled() {
+        let _ = writeln!(out, "  while compiling {method}");
+    }
     if let Some(thread) = Thread::current().filter(|_| !IS_REPORTING.swap(true, Relaxed)) {
         // SAFETY: whatever borrowed the thread never goes on.
         let thread = unsafe { thread.as_ref() };

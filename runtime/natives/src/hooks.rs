@@ -23,6 +23,10 @@ impl Hooks for Natives {
         }
     }
 
+    fn kernel(&self, method: &Method) -> Option<rjit_vm::native::Kernel> {
+        rjit_kernels::find(method)
+    }
+
     fn replacement(&self, method: &'static Method) -> Option<NativeCode> {
         table::replacement(method).map(|function| NativeCode { function, data: 0 })
     }
@@ -32,6 +36,10 @@ impl Hooks for Natives {
             unsafe_support::set_constants(thread, class);
         }
         Ok(())
+    }
+
+    fn collected(&self, collection: &rjit_heap::Collection, before: &rjit_heap::Statistics) {
+        crate::management::collected(collection, before);
     }
 
     fn out_of_memory(&self, thread: &mut Thread, message: &str) {

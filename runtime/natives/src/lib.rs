@@ -4,6 +4,7 @@
 //! - `table` lists the built-in natives, which `builtin` adapts from typed Rust functions. Their bodies are in
 //!   `lang`, `reflect`, `invoke` and `misc`, after the packages that declare them.
 //! - `threads` starts and ends Java threads, and `crash` reports faults.
+//! - `management` serves the platform's beans and thread dumps.
 //! - `hooks` plugs all this into the VM and into JNI, and `exports` satisfies the JDK's native libraries.
 
 mod arch;
@@ -15,6 +16,7 @@ mod hooks;
 mod invoke;
 mod lang;
 mod launch;
+mod management;
 mod misc;
 mod reflect;
 mod table;

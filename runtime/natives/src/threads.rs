@@ -109,9 +109,9 @@ pub fn adopt(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon
     let constructor = if name.is_some() { &NEW_NAMED } else { &NEW_UNNAMED }.get(thread)?;
     let object = thread.new_instance(constructor.class())?;
     object.get(thread).set(&PRIORITY, NORMAL_PRIORITY);
-    object.get(thread).set(&IS_DAEMON, is_daemon.into());
     thread.set_java_thread(object);
     thread.call(constructor, &[object.into(), group.into(), name.into()])?;
+    object.get(thread).set(&IS_DAEMON, is_daemon.into());
     become_alive(thread, object);
     Ok(object)
 }

@@ -28,6 +28,8 @@ const IS_FIELD: i32 = 0x4_0000;
 const CALLER_SENSITIVE: i32 = 0x10_0000;
 const TRUSTED_FINAL: i32 = 0x20_0000;
 const KIND_SHIFT: i32 = 24;
+/// The mode of the public lookup.
+const UNCONDITIONAL: i32 = 0x20;
 
 fn set_identity(thread: &Thread, member: Obj<'_>, class: &Class, flags: i32, kind: ReferenceKind) {
     member.set_reference(&CLASS, Some(class.mirror(thread)));
@@ -124,18 +126,21 @@ struct Query {
     name: Vec<u8>,
     descriptor: Vec<u8>,
     kind: ReferenceKind,
-    /// The class whose access and loader constraints count, if any do.
+    /// The class whose access counts; `None` for a trusted lookup.
     caller: Option<&'static Class>,
+    /// False for the public lookup, whose class is arbitrary.
+    constrains_loaders: bool,
 }
 
 impl Query {
-    fn read(member: Obj<'_>, caller: Option<&'static Class>) -> Option<Self> {
+    fn read(member: Obj<'_>, caller: Option<&'static Class>, modes: i32) -> Option<Self> {
         Some(Self {
             class: member.reference(&CLASS)?.mirrored_class(),
             name: member.reference(&NAME)?.text().to_utf8().into_owned(),
             descriptor: descriptor_of(member.reference(&TYPE)?)?,
             kind: ReferenceKind::from_number((member.get(&FLAGS) >> KIND_SHIFT) as u8 & 0xf)?,
             caller,
+            constrains_loaders: modes & UNCONDITIONAL == 0,
         })
     }
 
@@ -145,7 +150,7 @@ impl Query {
             .find_field(name, descriptor)
             .ok_or_else(|| thread.throw(&errors::NO_SUCH_FIELD, mutf8::to_str(name)))?;
         // `Lookup` reports a field that is out of reach in its own words.
-        if let Some(caller) = self.caller
+        if let Some(caller) = self.caller.filter(|_| self.constrains_loaders)
             && caller.can_access_member(thread, class, field.class(), field.access())?
         {
             caller.link_field(thread, class, name, descriptor)?;
@@ -166,10 +171,12 @@ impl Query {
             ReferenceKind::InvokeVirtual => false,
             _ => class.is_interface(),
         };
-        let method = match self.caller {
-            Some(caller) => caller.link_method(thread, class, name, descriptor, is_interface)?,
-            None => class.look_up_method(thread, name, descriptor, is_interface)?,
-        };
+        let method = class.look_up_method(thread, name, descriptor, is_interface)?;
+        if let Some(caller) = self.caller
+            && (self.constrains_loaders || !caller.can_access_member(thread, class, method.class(), method.access())?)
+        {
+            caller.link_method(thread, class, name, descriptor, is_interface)?;
+        }
         if method.linker().is_none() && class.polymorphic_method(name).is_some() || name == b"<clinit>" {
             return Err(thread.throw(&errors::NO_SUCH_METHOD, "method resolution failed"));
         }
@@ -205,12 +212,10 @@ pub fn resolve(
     modes: i32,
     is_speculative: bool,
 ) -> JResult<Option<Handle>> {
-    /// The mode of the public lookup, whose class is arbitrary.
-    const UNCONDITIONAL: i32 = 0x20;
     if member_target(member.get(thread)).is_some() {
         return Ok(Some(member));
     }
-    let query = Query::read(member.get(thread), caller.filter(|_| modes & UNCONDITIONAL == 0));
+    let query = Query::read(member.get(thread), caller, modes);
     let query = query.ok_or_else(|| thread.throw(&errors::ILLEGAL_ARGUMENT, "nothing to resolve"))?;
     let is_field = member.get(thread).get(&FLAGS) & IS_FIELD != 0;
     if is_speculative

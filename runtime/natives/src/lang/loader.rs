@@ -163,17 +163,23 @@ fn boot_packages() -> impl Iterator<Item = &'static [u8]> {
         .filter(|name| !name.is_empty())
 }
 
+/// A package of generated classes, such as proxies, has none.
+fn location_of(package: &[u8]) -> Option<&'static str> {
+    match vm().boot_loader().module_of(package).details() {
+        Some(module) => module.location.as_deref(),
+        None => vm().appended_location(package).and_then(|path| path.to_str()),
+    }
+}
+
 pub fn boot_package_names(thread: &mut Thread) -> JResult<Handle> {
-    let packages: std::collections::BTreeSet<_> = boot_packages().collect();
+    let mut packages: std::collections::BTreeSet<_> = boot_packages().collect();
+    packages.retain(|package| location_of(package).is_some());
     string_array(thread, packages.into_iter().map(Text::from_utf8))
 }
 
 pub fn boot_package_location(thread: &mut Thread, package: Handle) -> JResult<Option<Handle>> {
     let package = internal_name(package.get(thread));
-    let location = match vm().boot_loader().module_of(&package).details() {
-        Some(module) => module.location.as_deref().filter(|_| boot_packages().any(|loaded| loaded == package)),
-        None => vm().appended_location(&package).and_then(|path| path.to_str()),
-    };
+    let location = location_of(&package).filter(|_| boot_packages().any(|loaded| loaded == package));
     location.map(|location| thread.new_string(location)).transpose()
 }
 

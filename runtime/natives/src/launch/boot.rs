@@ -90,5 +90,6 @@ pub fn boot(thread: &mut Thread, install_tiers: fn(&mut Thread)) {
         print_boot_failure(thread);
         super::halt(thread, 1);
     }
+    crate::misc::signal::dump_threads_on_quit();
     BOOTED.get_or_init(|| ());
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use rjit_classfile::JavaType;
 use rjit_options::{Launch, Stream};
@@ -70,6 +71,10 @@ pub fn run(thread: &mut Thread) -> JResult<()> {
     options.show_version.map(|stream| print_version(thread, stream)).transpose()?;
     match &options.launch {
         Launch::Class(name) => run_main(thread, Origin::Class, name),
+        Launch::Jar(path) if !Path::new(path).is_file() => {
+            eprintln!("Error: Unable to access jarfile {}", path.display());
+            super::halt(thread, 1)
+        }
         Launch::Jar(path) => run_main(thread, Origin::Jar, path),
         Launch::Module(name) => run_main(thread, Origin::Module, name),
         Launch::Source => run_main(thread, Origin::Source, SOURCE_LAUNCHER.as_ref()),

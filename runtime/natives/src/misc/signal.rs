@@ -35,6 +35,7 @@ struct Semaphore(UnsafeCell<MaybeUninit<libc::sem_t>>);
 unsafe impl Sync for Semaphore {}
 
 static ARRIVED: Semaphore = Semaphore(UnsafeCell::new(MaybeUninit::zeroed()));
+static DISPATCHER: Once = Once::new();
 static PENDING: [AtomicU32; 65] = [const { AtomicU32::new(0) }; _];
 
 extern "C" fn note_signal(signal: c_int) {
@@ -59,7 +60,9 @@ fn dispatch_for_ever(thread: &mut Thread, mut signal: c_int) -> JResult<()> {
     threads::adopt_into_group(thread, crate::launch::system_group(), Some(name), true)?;
     loop {
         thread.scope(|thread| {
-            if DISPATCH.call(thread, &[signal.into()]).is_err() {
+            if signal == libc::SIGQUIT {
+                crate::management::print_threads(thread);
+            } else if DISPATCH.call(thread, &[signal.into()]).is_err() {
                 let class = thread.take_exception().map(|exception| exception.get(thread).class().to_string());
                 eprintln!(
                     "rjit: {} while dispatching signal {signal}; the VM may need to be killed",
@@ -102,13 +105,20 @@ pub fn survive_failed_writes() {
     }
 }
 
+/// Makes SIGQUIT print a thread dump, unless `-Xrs` was given.
+pub fn dump_threads_on_quit() {
+    if !vm().options.reduce_signals {
+        DISPATCHER.call_once(start_dispatcher);
+        exchange_handler(libc::SIGQUIT, Some(note_signal as *const () as usize), libc::SA_RESTART);
+    }
+}
+
 pub fn find(thread: &mut Thread, name: Handle) -> i32 {
     let name = name.get(thread).text().to_utf8();
     SIGNALS.iter().find(|row| row.0.as_bytes()["SIG".len()..] == *name).map_or(-1, |row| row.1)
 }
 
 pub fn handle(_: &mut Thread, signal: i32, handler: i64) -> i64 {
-    static DISPATCHER: Once = Once::new();
     match signal {
         libc::SIGFPE | libc::SIGILL | libc::SIGSEGV | libc::SIGQUIT => return REFUSED,
         libc::SIGHUP | libc::SIGINT | libc::SIGTERM if vm().options.reduce_signals => return REFUSED,
