@@ -2,6 +2,8 @@
 
 use std::arch::naked_asm;
 
+use rjit_vm::native::INTEGER_ARGUMENTS;
+
 pub const INTEGER_REGISTERS: usize = 6;
 pub const FLOAT_REGISTERS: usize = 8;
 
@@ -53,6 +55,24 @@ pub unsafe extern "C" fn call_c(words: *const u64, function: usize, stack_words:
         ".cfi_endproc",
         last_register = const 8 * (INTEGER_REGISTERS + FLOAT_REGISTERS - 1),
     )
+}
+
+/// Calls `function` with the environment, a class or receiver, more integers, and the float registers.
+///
+/// # Safety
+/// Those that it takes suit it.
+#[inline(always)]
+pub unsafe fn call_with(
+    function: usize,
+    first: [u64; 2],
+    rest: [u64; INTEGER_ARGUMENTS],
+    floats: [f64; FLOAT_REGISTERS],
+) -> Returned {
+    type Widest =
+        unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64) -> Returned;
+    let ([env, this], [a, b, c, d, e], [s, t, u, v, w, x, y, z]) = (first, rest, floats);
+    // SAFETY: passed on from the caller. The convention lets a function ignore further arguments.
+    unsafe { std::mem::transmute::<usize, Widest>(function)(env, this, a, b, c, d, e, s, t, u, v, w, x, y, z) }
 }
 
 /// What a `va_list` argument points to.

@@ -1,0 +1,88 @@
+//! The frame of a native method that compiled code called directly, without an activation.
+//!
+//! The stub pushes the method and the integer argument registers below its frame record. Floats stay in their
+//! registers all the way to the [`DirectFunction`].
+
+use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
+use rjit_classfile::JavaType;
+
+use super::Record;
+use crate::native::NativeCall;
+use crate::{Method, Thread, metadata};
+
+/// The integer and reference arguments that a frame has room for.
+pub const INTEGER_ARGUMENTS: usize = INTEGER_REGISTERS - 1;
+
+/// As a [`NativeFunction`](crate::native::NativeFunction), but it releases its own handles and leaves an exception
+/// pending. It takes its code's `data`, and the float argument registers.
+pub type DirectFunction =
+    unsafe extern "C" fn(&mut Thread, NativeFrame, usize, f64, f64, f64, f64, f64, f64, f64, f64) -> u64;
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct NativeFrame(*mut [u64; INTEGER_REGISTERS]);
+
+/// The receiver's type, then those of the parameters.
+fn argument_types(method: &Method) -> impl Iterator<Item = JavaType> + Clone {
+    (!method.is_static()).then_some(JavaType::Reference).into_iter().chain(method.signature().parameter_types())
+}
+
+fn is_float(java_type: &JavaType) -> bool {
+    matches!(java_type, JavaType::Float | JavaType::Double)
+}
+
+impl NativeFrame {
+    pub(super) fn below(record: Record) -> Self {
+        Self((record.address() as *mut [u64; INTEGER_REGISTERS]).wrapping_sub(1))
+    }
+
+    /// Whether the method can have such a frame: it takes no lock, and all its arguments come in registers.
+    pub fn suits(method: &Method) -> bool {
+        let floats = argument_types(method).filter(is_float).count();
+        let fits = floats <= FLOAT_REGISTERS && argument_types(method).count() - floats <= INTEGER_ARGUMENTS;
+        fits && !method.is(rjit_classfile::access::SYNCHRONIZED)
+    }
+
+    /// The indices of the references among the method's integer and reference arguments.
+    pub fn references(method: &Method) -> impl Iterator<Item = usize> {
+        let integers = argument_types(method).filter(|java_type| !is_float(java_type));
+        integers.enumerate().filter(|&(_, java_type)| java_type == JavaType::Reference).map(|(index, _)| index)
+    }
+
+    #[inline(always)]
+    pub fn method(self) -> &'static Method {
+        // SAFETY: a Java call passes its method first, and the frame keeps its class loaded.
+        unsafe { metadata::at((*self.0)[0] as u32) }
+    }
+
+    /// The place of an integer or reference argument. The collector updates the references.
+    #[inline(always)]
+    pub fn argument(self, index: usize) -> *mut u64 {
+        self.0.cast::<u64>().wrapping_add(1 + index)
+    }
+}
+
+/// A direct way into any native function, for a method whose arguments lie in the frame just as in slots.
+pub(crate) fn through_slots(method: &Method) -> Option<DirectFunction> {
+    unsafe extern "C" fn call(
+        thread: &mut Thread,
+        frame: NativeFrame,
+        function: usize,
+        _: f64,
+        _: f64,
+        _: f64,
+        _: f64,
+        _: f64,
+        _: f64,
+        _: f64,
+        _: f64,
+    ) -> u64 {
+        // SAFETY: `NativeCode::built_in` makes the function its own data.
+        let function: crate::native::NativeFunction = unsafe { std::mem::transmute(function) };
+        let call = NativeCall { method: frame.method(), data: 0, slots: frame.argument(0) };
+        thread.scope(|thread| function(thread, call)).unwrap_or(0)
+    }
+    let mut types = argument_types(method).skip_while(|java_type| java_type.slots() == 1 && !is_float(java_type));
+    let is_flat = types.next().is_none_or(|last| last == JavaType::Long) && types.next().is_none();
+    (is_flat && NativeFrame::suits(method)).then_some(call)
+}

@@ -1,0 +1,38 @@
+/** Calls native methods often enough for their callers to be compiled. The argument is the library's path. */
+public class HotCalls {
+    static native double mixed(int i, Object a, float f, long j, double d, Object b, byte last);
+    native Object choose(Object a, boolean first, Object b, int when);
+    static native byte narrow(int x);
+    static native int changing(int x);
+    static native void rebind(boolean bound);
+
+    static Object garbage;
+
+    /** `choose` calls this while it holds its arguments. */
+    static void disturb(int when) {
+        for (int i = 0; i < 20_000; i++) garbage = new byte[1000];
+        if (when % 3 == 0) throw new IllegalStateException(new Throwable().getStackTrace()[1].toString());
+    }
+
+    static long step(int i) {
+        int[] a = {i}, b = i % 5 == 0 ? null : new int[] {i, -i};
+        long sum = (long) mixed(i, a, 0.5f, 1L << 40, 0.5, b, (byte) -i) + narrow(i) + changing(i);
+        try {
+            Object chosen = new HotCalls().choose(a, i % 2 == 0, b, i % 10_007 == 0 ? i : -1);
+            return sum + (chosen == a ? 1 : chosen == b ? 2 : 1000);
+        } catch (IllegalStateException e) {
+            System.out.println(e.getMessage());
+            return a[0];
+        }
+    }
+
+    public static void main(String[] args) {
+        System.load(args[0]);
+        for (int round = 0; round < 3; round++) {
+            rebind(round == 1);
+            long sum = 0;
+            for (int i = 0; i < 50_000; i++) sum = sum * 31 + step(i);
+            System.out.println(sum);
+        }
+    }
+}
