@@ -52,8 +52,8 @@ fn stub_jumps(heap: &CodeHeap) -> Option<[usize; STUBS.len()]> {
 }
 
 impl Tiering {
-    /// Passes no safepoint. The result is the code's id.
-    pub(crate) fn install(&self, thread: &Thread, target: Target, unit: Unit) -> Result<u32, Refusal> {
+    /// Passes no safepoint.
+    pub(crate) fn install(&self, thread: &Thread, target: Target, unit: Unit) -> Result<(), Refusal> {
         let Unit { tier, rank, mut compiled, frames, bindings, assumptions } = unit;
         let heap = CodeHeap::get().map_err(|_| Refusal::CodeHeapIsFull)?;
         let stubs = stub_jumps(heap).ok_or(Refusal::CodeHeapIsFull)?;
@@ -104,6 +104,6 @@ impl Tiering {
         ledger.replace(target, Current { code, tier, rank, traps: 0 });
         drop(ledger);
         self.reporter.map_code(code, tier, bytes.len());
-        Ok(id)
+        Ok(())
     }
 }

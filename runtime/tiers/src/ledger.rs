@@ -44,6 +44,11 @@ pub struct Current {
     pub traps: u32,
 }
 
+impl Current {
+    /// The rank of code that another program compiled, which serves only until this one has its own.
+    pub const BORROWED: u32 = 1;
+}
+
 #[derive(Default)]
 pub struct History {
     /// The code that was installed last, until it is freed. It may have been retired since.

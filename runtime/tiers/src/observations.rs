@@ -120,7 +120,8 @@ impl<C: PartialEq + Copy> Observations<C> {
         });
         for (bci, reason, count) in more.traps {
             match self.traps.iter_mut().find(|trap| (trap.0, trap.1) == (bci, reason)) {
-                Some(trap) => add(&mut trap.2, count),
+                // Each run loses the bets of the early versions again.
+                Some(trap) => trap.2 = trap.2.max(count),
                 None => self.traps.push((bci, reason, count)),
             }
         }
@@ -132,7 +133,9 @@ impl<C: PartialEq + Copy> Observations<C> {
             let classes = classes.iter().filter_map(|&(class, count)| Some((rename(class)?, count))).collect();
             (bci, Types { classes, others, null_seen })
         });
-        let (branches, traps) = (self.branches.clone(), self.traps.clone());
+        // What is unresolved differs from run to run.
+        let traps = self.traps.iter().copied().filter(|trap| trap.1 != Reason::Unresolved).collect();
+        let branches = self.branches.clone();
         Observations { invocations: self.invocations, branches, types: types.collect(), traps }
     }
 
@@ -141,6 +144,8 @@ impl<C: PartialEq + Copy> Observations<C> {
         let branches = self.branches.iter().flat_map(|site| &site.1).filter(|&&count| count != 0).count();
         let kinds =
             |types: &Types<C>| types.classes.len() + usize::from(types.others != 0) + usize::from(types.null_seen);
-        (branches + self.types.iter().map(|site| kinds(&site.1)).sum::<usize>() + self.traps.len()) as u32
+        (branches
+            + self.types.iter().map(|site| kinds(&site.1)).sum::<usize>()
+            + self.traps.iter().filter(|trap| trap.1 != Reason::Unresolved).count()) as u32
     }
 }

@@ -13,7 +13,7 @@ use rjit_vm::{Method, Thread};
 
 use crate::Tiering;
 use crate::cache::Lookup;
-use crate::ledger::{Ceiling, Ledger, Target};
+use crate::ledger::{Ceiling, Current, Ledger, Target};
 use crate::queue::heat;
 
 /// Code stays in use while it is compiled again for its traps, unless it traps this many times as often.
@@ -135,10 +135,15 @@ impl Tiering {
         let current = ledger.current(target);
         let is_hot = target.loop_entry.is_some()
             || heat(target.method) >= self.settings.optimizing_threshold
+            || current.is_some_and(|current| current.tier == Tier::Optimizing)
             || ledger.known_history(target).is_some_and(|history| history.outworn_rank != 0);
         let tier = self.ceiling(ledger, target).limit(if is_hot { Tier::Optimizing } else { Tier::Quick })?;
         // Code from the cache may have come meanwhile.
-        current.is_none_or(|current| (current.tier as u8) < tier as u8 || current.traps != 0).then_some(tier)
+        current
+            .is_none_or(|current| {
+                (current.tier as u8) < tier as u8 || current.traps != 0 || current.rank == Current::BORROWED
+            })
+            .then_some(tier)
     }
 
     pub(crate) fn on_trap(&'static self, thread: &mut Thread, code: &'static CompiledCode) {

@@ -50,6 +50,8 @@ impl Task {
 pub struct Queue {
     tasks: HashMap<Target, Task>,
     in_progress: Option<Target>,
+    /// The targets that have come since the last [`Self::take_arrivals`].
+    arrivals: Vec<Target>,
 }
 
 impl Queue {
@@ -66,7 +68,12 @@ impl Queue {
             let task =
                 Task { trap_heat: 0, measured_heat: heat(target.method), measured_at: Instant::now(), rate: 0.0 };
             self.tasks.insert(target, task);
+            self.arrivals.push(target);
         }
+    }
+
+    pub fn take_arrivals(&mut self) -> Vec<Target> {
+        std::mem::take(&mut self.arrivals)
     }
 
     pub fn count_trap(&mut self, target: Target) {
@@ -94,5 +101,6 @@ impl Queue {
 
     pub fn forget(&mut self, is_dead: impl Fn(Target) -> bool) {
         self.tasks.retain(|&target, _| !is_dead(target));
+        self.arrivals.retain(|&target| !is_dead(target));
     }
 }

@@ -11,6 +11,7 @@ use rjit_vm::{Thread, counters};
 
 use crate::Tiering;
 use crate::assumptions::Assumption;
+use crate::cache::Neighbours;
 use crate::install::{Refusal, Unit};
 use crate::ledger::{Ceiling, Target};
 use crate::session::{Findings, Session};
@@ -19,6 +20,8 @@ use crate::session::{Findings, Session};
 const STACK_SIZE: usize = 32 << 20;
 /// After this long without work, the compiler's buffers are freed and the cache is saved.
 const IDLE_TIME: Duration = Duration::from_secs(2);
+/// The length of the queue from which the compiler counts as behind.
+const BACKLOG: usize = 4;
 /// After this many lost bets a target is compiled without bets, and after twice as many not at all.
 const MAX_LOST_BETS: u8 = 20;
 /// After this many invalidations by call sites, a target reads them at run time.
@@ -61,12 +64,13 @@ impl Tiering {
             self.has_finished.notify_all();
             return;
         };
-        let mut compiler = None;
+        let (mut compiler, mut neighbours) = (None, None);
         loop {
+            thread.scope(|thread| self.borrow_for_arrivals(thread, &mut neighbours));
             // Taking a target and holding its class must not be parted by a collection.
             let next = self.ledger.lock().queue.start();
             let Some(target) = next else {
-                thread.blocking(|| self.wait_for_work(&mut compiler));
+                thread.blocking(|| self.wait_for_work(|| (compiler, neighbours) = (None, None)));
                 continue;
             };
             thread.scope(|thread| {
@@ -79,10 +83,27 @@ impl Tiering {
         }
     }
 
-    fn wait_for_work(&self, compiler: &mut Option<Compiler>) {
+    /// While the compiler is behind, code that other programs compiled bridges the wait.
+    fn borrow_for_arrivals(&self, thread: &mut Thread, neighbours: &mut Option<Neighbours>) {
+        let mut ledger = self.ledger.lock();
+        let Some(cache) = self.cache.as_ref().filter(|_| ledger.queue.len() >= BACKLOG) else {
+            return drop(ledger.queue.take_arrivals());
+        };
+        let mut arrivals = ledger.queue.take_arrivals();
+        arrivals.retain(|&target| ledger.known_history(target).is_none_or(|history| history.lost_bets == 0));
+        drop(ledger);
+        arrivals.iter().for_each(|target| target.method.class().hold(thread));
+        let neighbours = thread.blocking(|| neighbours.get_or_insert_with(|| cache.neighbours()));
+        for target in arrivals {
+            cache.borrow(self, thread, neighbours, target);
+            thread.poll();
+        }
+    }
+
+    fn wait_for_work(&self, free_buffers: impl FnOnce()) {
         let is_idle = |ledger: &mut crate::ledger::Ledger| ledger.queue.len() == 0;
         if self.has_work.wait_while_for(&mut self.ledger.lock(), is_idle, IDLE_TIME).timed_out() {
-            *compiler = None;
+            free_buffers();
             self.cache.as_ref().inspect(|cache| cache.save());
             self.has_work.wait_while(&mut self.ledger.lock(), is_idle);
         }
@@ -166,7 +187,7 @@ impl Tiering {
         let assumptions = findings.facts.iter().filter_map(|&fact| Assumption::behind(&bindings.fact(fact))).collect();
         let outcome = self.install(thread, target, Unit { tier, rank, compiled, frames, bindings, assumptions });
         match outcome {
-            Ok(_) => {
+            Ok(()) => {
                 counters::COMPILATIONS.add(1);
                 counters::LOOP_COMPILATIONS.add(target.loop_entry.is_some().into());
                 // A frame in the interpreter looks for loop code only when its budget runs out.

@@ -5,9 +5,11 @@
 //! which loads and links just what the versions are waiting for.
 //!
 //! - [`names`] names classes, [`record`] writes facts down with them, and [`replay`] checks them.
+//! - [`lookup`] chooses among the versions.
 //! - [`pack`] stores one program's entries, within the [`folder`].
 
 pub mod folder;
+mod lookup;
 mod names;
 mod pack;
 mod record;
@@ -23,15 +25,12 @@ use parking_lot::Mutex;
 use rjit_jit::{Compiled, Tier};
 use rjit_vm::code::PackedFrames;
 use rjit_vm::{Class, Field, Method, Thread, counters, vm};
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::lookup::Lookup;
+use self::lookup::Versions;
 use self::names::{Names, TypeName};
 use self::pack::{Pack, Usage};
-use self::record::{Body, Record};
-use self::replay::Obstacle;
-use crate::Tiering;
-use crate::install::{Refusal, Unit};
 use crate::ledger::Target;
 use crate::observations::Observations;
 use crate::session::Findings;
@@ -41,8 +40,6 @@ use crate::settings::Settings;
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 /// Optimized code outranks all quick code.
 const OPTIMIZED: u32 = 1 << 31;
-/// A version is given up after this many tries that failed for no reason that can be watched.
-const MAX_BLIND_TRIES: u8 = 12;
 
 /// What an entry is about.
 #[derive(Clone, Copy)]
@@ -50,28 +47,9 @@ enum Topic {
     Entry,
     Loop,
     Profile,
-    /// A constant static field whose value differs between runs. The entry is empty.
+    /// A constant static field whose value differs between runs. Only the entry's presence counts.
     VaryingField,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lookup {
-    Installed,
-    /// Some version may hold later.
-    Waiting,
-    Nothing,
-}
-
-/// A saved version that this run has not installed.
-struct Version {
-    position: u32,
-    obstacle: Option<Obstacle>,
-    blind_tries: u8,
-    /// Lookups to let pass before the next blind try.
-    pause: u8,
-}
-
-type Versions = SmallVec<[Version; 1]>;
 
 /// Entries that are ready to be written.
 pub struct Draft {
@@ -81,6 +59,8 @@ pub struct Draft {
     /// With their keys and varieties.
     profiles: Vec<(u64, u32, Vec<u8>)>,
 }
+
+pub struct Neighbours(Vec<Pack>);
 
 pub struct Cache {
     pack: Pack,
@@ -118,8 +98,20 @@ impl Cache {
         }
         let mut names = Names::default();
         rjit_vm::class::all_classes().into_iter().filter(|class| !class.is_array()).for_each(|class| names.add(class));
+        pack.note_use();
         let (versions, written) = Default::default();
         Some(Self { pack, names: Mutex::new(names), versions, written, last_save: Mutex::new(Instant::now()) })
+    }
+
+    /// The other programs that ran last with this build and these settings.
+    pub fn neighbours(&self) -> Neighbours {
+        const COUNT: usize = 6;
+        let own = self.pack.stem();
+        let (folder, name) = (own.parent().unwrap_or(own), own.file_name().unwrap_or_default().to_string_lossy());
+        let configuration = name.split('-').next().unwrap_or_default();
+        let stems = folder::groups(folder).into_iter().flatten().map(|group| group.stem);
+        let stems = stems.filter(|stem| stem.starts_with(configuration) && *stem != name).take(COUNT);
+        Neighbours(stems.map(|stem| Pack::open(folder.join(stem), String::new()).0).collect())
     }
 
     pub fn class_defined(&self, class: &'static Class) {
@@ -128,10 +120,7 @@ impl Cache {
 
     pub fn forget_classes(&self, is_dead: &dyn Fn(&Class) -> bool) {
         self.names.lock().forget(is_dead);
-        self.versions.lock().retain(|target, versions| {
-            versions.iter_mut().for_each(|version| version.obstacle = None);
-            !is_dead(target.method.class())
-        });
+        self.versions.lock().retain(|target, _| !is_dead(target.method.class()));
     }
 
     fn key(&self, thread: &Thread, class: &'static Class, topic: Topic, position: usize, bci: u16) -> u64 {
@@ -151,121 +140,11 @@ impl Cache {
         self.key(thread, field.class(), Topic::VaryingField, field.position(), 0)
     }
 
-    /// Installs the best version that holds and is better than what `target` has. It passes no safepoint.
-    pub fn install_best(&self, tiering: &Tiering, thread: &mut Thread, target: Target) -> Lookup {
-        if self.pack.rows().is_empty() {
-            return Lookup::Nothing;
+    fn note_varying(&self, thread: &Thread, field: &Field) {
+        let key = self.field_key(thread, field);
+        if self.pack.find(key).is_empty() && self.written.lock().insert(key, 0).is_none() {
+            self.write(key, 0, true, &[0]);
         }
-        let positions = self.pack.find(self.code_key(thread, target));
-        // A security manager is asked about each class that a class resolves, which cached code would skip.
-        if positions.is_empty() || thread.has_security_manager() && !target.method.class().loader().is_boot() {
-            return Lookup::Nothing;
-        }
-        let floor = {
-            let ledger = tiering.ledger.lock();
-            let outworn = ledger.known_history(target).map_or(0, |history| history.outworn_rank);
-            let current = ledger.current(target).map_or(0, |current| full_rank(current.tier, current.rank));
-            current.max(if outworn == 0 { 0 } else { full_rank(Tier::Optimizing, outworn) })
-        };
-        // Taking them keeps other threads from doing the same work.
-        let taken = self.versions.lock().get_mut(&target).map(std::mem::take);
-        let untried = |position: usize| Version { position: position as u32, obstacle: None, blind_tries: 0, pause: 0 };
-        let was_listed = taken.is_some();
-        let mut versions = taken.unwrap_or_else(|| positions.map(untried).collect());
-        let rank = |version: &Version| self.pack.rows()[version.position as usize].rank;
-
-        let (mut is_installed, mut is_waiting) = (false, false);
-        versions.retain(|version| {
-            if is_installed || rank(version) <= floor {
-                return true;
-            }
-            let lookup = thread.scope(|thread| self.try_version(tiering, thread, target, version));
-            is_installed = lookup == Lookup::Installed;
-            is_waiting |= lookup == Lookup::Waiting;
-            lookup == Lookup::Waiting
-        });
-        // Most targets get their best version at once, and need no list.
-        if !versions.is_empty() && (was_listed || is_waiting) || !was_listed && !is_installed {
-            self.versions.lock().insert(target, versions);
-        }
-        match (is_installed, is_waiting) {
-            (true, _) => Lookup::Installed,
-            (_, true) => Lookup::Waiting,
-            _ => Lookup::Nothing,
-        }
-    }
-
-    fn is_worth_trying(&self, thread: &Thread, version: &mut Version) -> bool {
-        match version.obstacle {
-            None => true,
-            Some(Obstacle::NotLoaded(name)) => self.names.lock().classes(thread, name).len() == 1 || !name.is_unique(),
-            Some(Obstacle::NotInitialized(class)) => class.is_initialized(),
-            Some(Obstacle::NotLinked(method, bci)) => method.resolved_call_site(bci).is_some(),
-            Some(Obstacle::NoAnswer(_) | Obstacle::OtherAnswer(..)) => {
-                version.pause = version.pause.saturating_sub(1);
-                version.pause == 0
-            }
-        }
-    }
-
-    fn try_version(&self, tiering: &Tiering, thread: &mut Thread, target: Target, version: &mut Version) -> Lookup {
-        if !self.is_worth_trying(thread, version) {
-            return Lookup::Waiting;
-        }
-        let position = version.position as usize;
-        let bytes = self.pack.read(position);
-        let Some((record, rest)) = bytes.as_ref().and_then(|bytes| postcard::take_from_bytes::<Record>(bytes).ok())
-        else {
-            log(format_args!("dropped {target}: the entry is damaged"));
-            return Lookup::Nothing;
-        };
-        let (bindings, assumptions) = match replay::replay(thread, &self.names, &record, target.method) {
-            Ok(found) => found,
-            Err(obstacle) => return self.postpone(thread, target, version, obstacle),
-        };
-        let Ok(Body { tier, relocations, methods, classes, objects, code, frames }) = postcard::from_bytes(rest) else {
-            return Lookup::Nothing;
-        };
-        let compiled = Compiled { code: code.to_vec(), relocations, methods, classes, objects, ..Compiled::default() };
-        let rank = self.pack.rows()[position].rank & !OPTIMIZED;
-        let unit = Unit { tier, rank, compiled, frames: PackedFrames::from_bytes(frames), bindings, assumptions };
-        match tiering.install(thread, target, unit) {
-            Ok(_) => {
-                self.pack.mark(position, Usage::Used);
-                counters::CACHE_INSTALLS.add(1);
-                tiering.reporter.loaded(target, tier);
-                log(format_args!(
-                    "hit {target}, after {} calls",
-                    target.method.profile().map_or(0, |it| it.invocations())
-                ));
-                Lookup::Installed
-            }
-            Err(refusal) => {
-                if refusal == Refusal::AssumptionBroke {
-                    log(format_args!("miss {target}: a class that is loaded now breaks an assumption"));
-                }
-                Lookup::Nothing
-            }
-        }
-    }
-
-    fn postpone(&self, thread: &Thread, target: Target, version: &mut Version, obstacle: Obstacle) -> Lookup {
-        log(format_args!("miss {target}: {obstacle}"));
-        // The fields and classes of an obstacle are not held, so they must be ones that stay.
-        version.obstacle = Some(obstacle).filter(|obstacle| !obstacle.names_unloadable_class());
-        if let Obstacle::OtherAnswer(_, Some(field)) = obstacle {
-            let key = self.field_key(thread, field);
-            if self.pack.find(key).is_empty() && self.written.lock().insert(key, 0).is_none() {
-                self.write(key, 0, true, &[0]);
-            }
-            return Lookup::Nothing;
-        }
-        if version.obstacle.is_none() || matches!(obstacle, Obstacle::NoAnswer(_) | Obstacle::OtherAnswer(..)) {
-            version.blind_tries += 1;
-            version.pause = version.blind_tries * version.blind_tries / 2;
-            version.obstacle.get_or_insert(Obstacle::NoAnswer(crate::fact::Question::IsInitialized));
-        }
-        if version.blind_tries < MAX_BLIND_TRIES { Lookup::Waiting } else { Lookup::Nothing }
     }
 
     /// Whether runs have found different values in this constant field. Code that folds it would serve one run.

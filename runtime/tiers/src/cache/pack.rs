@@ -62,9 +62,6 @@ impl Index {
             u64::from_le_bytes(**checksum) == xxh3_64_with_seed(rest, seed(stem))
         };
         let index = bytes.split_first_chunk().filter(is_intact).and_then(|(_, rest)| postcard::from_bytes(rest).ok());
-        if metadata.modified()?.elapsed().is_ok_and(|age| age > USE_GRAIN) {
-            let _ = file.set_modified(SystemTime::now());
-        }
         index.ok_or_else(|| io::Error::other("its index is damaged"))
     }
 
@@ -132,6 +129,16 @@ impl Pack {
             existing.map_or_else(|error| (Default::default(), Some(error)), |parts| (parts, None));
         let usage = rows.iter().map(|_| AtomicU8::new(0)).collect();
         (Self { stem, program, rows, usage, reader, writer: Mutex::default() }, error)
+    }
+
+    /// Moves the program to the back of the line for eviction.
+    pub fn note_use(&self) {
+        let is_old = |file: &&File| {
+            file.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > USE_GRAIN))
+        };
+        self.reader.as_ref().filter(is_old).inspect(|file| _ = file.set_modified(SystemTime::now()));
     }
 
     pub fn stem(&self) -> &Path {

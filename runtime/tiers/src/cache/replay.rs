@@ -77,7 +77,7 @@ impl Replay<'_> {
                     }
                     *bound = Some(class);
                 }
-                [_, _, ..] if name.is_unique() => return Err(Obstacle::NotLoaded(name)),
+                [_, _, ..] if name.is_unique() => return Err(Obstacle::OtherAnswer(Question::Knows, None)),
                 _ => {}
             }
         }
@@ -204,11 +204,13 @@ impl Replay<'_> {
 }
 
 impl Obstacle {
-    pub fn names_unloadable_class(self) -> bool {
+    /// Whether it is quick to see that it has gone. Nothing holds its class, so that must be one that stays.
+    pub fn can_be_watched(self) -> bool {
         match self {
-            Self::NotInitialized(class) => class.is_unloadable(),
-            Self::NotLinked(method, _) => method.class().is_unloadable(),
-            _ => false,
+            Self::NotLoaded(_) => true,
+            Self::NotInitialized(class) => !class.is_unloadable(),
+            Self::NotLinked(method, _) => !method.class().is_unloadable(),
+            Self::NoAnswer(_) | Self::OtherAnswer(..) => false,
         }
     }
 }

@@ -87,7 +87,13 @@ fn record_cause(thread: &mut Thread, frame: CompiledFrame, is_throwing: bool) {
         frame.site.trap.filter(|trap| trap.reason != Reason::Stress)
     };
     if let Some(trap) = trap {
-        code.methods[usize::from(trap.method)].record_trap(trap.bci, trap.reason);
+        // Code goes on for a while after a trap, but has lost that bet only once. A shared exit names no bet.
+        let mut lost = code.state.lost_bets.lock();
+        if trap.reason == Reason::Shared || !lost.contains(&trap) {
+            code.methods[usize::from(trap.method)].record_trap(trap.bci, trap.reason);
+            lost.extend((trap.reason != Reason::Shared).then_some(trap));
+        }
+        drop(lost);
         vm().tiers().inspect(|tiers| tiers.trapped(thread, code, trap));
     }
 }
@@ -96,17 +102,27 @@ fn read(thread: &Thread, frame: CompiledFrame, removed: &[Handle], location: Loc
     match location {
         // Where memory ran out, null stands in while the frames throw that error.
         Location::Removed(index) => {
+            if let Some(bits) = existing(frame, &frame.site.removed.of(&frame.code.frames.removed)[usize::from(index)]) {
+                return bits;
+            }
             removed.get(usize::from(index)).map_or(0, |object| object.get(thread).address() as u64)
         }
         _ => frame.read(location).expect("only removed objects have no bits"),
     }
 }
 
+/// The reference that a removed object stands for after all, on the path that was taken. Its own is then unused.
+fn existing(frame: CompiledFrame, object: &RemovedObject) -> Option<u64> {
+    let [flag, reference] = object.unless?.map(|location| frame.read(location));
+    reference.filter(|_| flag.is_some_and(|flag| flag as u32 == 0))
+}
+
 fn materialize(thread: &mut Thread, frame: CompiledFrame) -> JResult<Vec<Handle>> {
     let table = &frame.code.frames;
     let removed = frame.site.removed.of(&table.removed);
     let objects = removed.iter().map(|object| allocate(thread, frame, object)).collect::<JResult<Vec<_>>>()?;
-    for (description, object) in removed.iter().zip(&objects).filter(|(description, _)| !description.is_cached_box) {
+    let is_filled = |object: &RemovedObject| !object.is_cached_box && existing(frame, object).is_none();
+    for (description, object) in removed.iter().zip(&objects).filter(|(description, _)| is_filled(description)) {
         for field in description.fields.of(&table.fields) {
             let (object, bits) = (object.get(thread), read(thread, frame, &objects, field.value));
             // SAFETY: the compiler describes fields of this object's class, with values of their types.

@@ -49,6 +49,7 @@ pub struct CodeState {
     frozen_frames: AtomicU32,
     /// The last sweep that found a frame of this code.
     seen_in_sweep: AtomicU32,
+    lost_bets: Mutex<Vec<rjit_abi::frames::Trap>>,
 }
 
 static INSTALLED: Mutex<Vec<&'static CompiledCode>> = Mutex::new(Vec::new());
