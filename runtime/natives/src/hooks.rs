@@ -18,7 +18,7 @@ impl Hooks for Natives {
 
     fn bind_native(&self, thread: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
         match method.class().loader().is_boot().then(|| table::native(method)).flatten() {
-            Some(function) => Ok(NativeCode { function, data: 0 }),
+            Some(function) => Ok(NativeCode::built_in(method, function)),
             None => rjit_jni::bind(thread, method),
         }
     }
@@ -28,7 +28,7 @@ impl Hooks for Natives {
     }
 
     fn replacement(&self, method: &'static Method) -> Option<NativeCode> {
-        table::replacement(method).map(|function| NativeCode { function, data: 0 })
+        table::replacement(method).map(|function| NativeCode::built_in(method, function))
     }
 
     fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()> {

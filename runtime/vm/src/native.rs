@@ -1,5 +1,7 @@
 //! How the interpreter calls a method that is not bytecode. Such a call has a frame like any other.
 
+use crate::stack::native_frame;
+pub use crate::stack::native_frame::{DirectFunction, INTEGER_ARGUMENTS, NativeFrame};
 use crate::{Handle, JResult, Method, Thread, metadata};
 
 /// Returns the result as a slot holds it: an `int` of its type's range, a float's bits, or an object's
@@ -11,6 +13,15 @@ pub struct NativeCode {
     pub function: NativeFunction,
     /// For the function's own use, such as the address of the C function that it calls.
     pub data: usize,
+    /// What compiled code calls instead, for a method that [`NativeFrame::suits`].
+    pub direct: Option<DirectFunction>,
+}
+
+impl NativeCode {
+    /// For a function that has no data, and does not care what kind of frame it runs in.
+    pub fn built_in(method: &Method, function: NativeFunction) -> Self {
+        Self { function, data: function as usize, direct: native_frame::through_slots(method) }
+    }
 }
 
 /// Does a method's work without a frame, a safepoint or an exception, or declines so that the method runs.
@@ -89,6 +100,7 @@ impl Method {
         };
         if !link.get().zip(code).is_some_and(|(old, new)| is_same(old, new)) {
             link.set(code.map(metadata::allocate));
+            self.update_entries();
         }
     }
 }

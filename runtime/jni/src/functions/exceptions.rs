@@ -20,7 +20,7 @@ crate::entries! {
 
     pub fn throw_new(thread, class: Ref, message: CText) -> Status {
         let _ = thread.throw_made(|thread| {
-            let (class, message) = (class.class(thread)?, message.to_java(thread)?);
+            let (class, message) = (super::objects::instantiable(thread, class)?, message.to_java(thread)?);
             thread.construct_throwable(class, message)
         });
         Ok(Status)

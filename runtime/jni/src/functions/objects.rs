@@ -21,14 +21,18 @@ pub extern "C" fn java_vm(_: Env, out: Out<&JavaVm>) -> i32 {
     0
 }
 
-/// An instance on which no constructor has run.
-pub fn instantiate(thread: &mut Thread, class: Ref) -> JResult<Handle> {
+/// The class, initialized. Throws unless it can have plain instances.
+pub fn instantiable(thread: &mut Thread, class: Ref) -> JResult<&'static Class> {
     let class = class.class(thread)?;
     if class.is_mirror_class() || !class.is_instantiable() {
         return Err(thread.throw(if class.is_mirror_class() { &ILLEGAL_ACCESS } else { &INSTANTIATION }, class));
     }
-    class.initialize(thread)?;
-    thread.new_instance(class)
+    class.initialize(thread).map(|()| class)
+}
+
+/// An instance on which no constructor has run.
+pub fn instantiate(thread: &mut Thread, class: Ref) -> JResult<Handle> {
+    instantiable(thread, class).and_then(|class| thread.new_instance(class))
 }
 
 pub extern "C" fn ensure_capacity(_: Env, capacity: i32) -> i32 {

@@ -12,9 +12,10 @@ use rjit_abi::call::Stub;
 
 use crate::code::{deoptimize, helpers};
 use crate::interpreter::{Exit, activation};
-use crate::stack::{ANCHOR_IS_ACTIVATION, frozen, unwind};
+use crate::native::NativeCode;
+use crate::stack::{ANCHOR_IS_ACTIVATION, ANCHOR_IS_NATIVE, frozen, unwind};
 use crate::thread::Registers;
-use crate::{Handle, Thread};
+use crate::{Handle, Method, Thread};
 
 /// Where the entry stub keeps the anchor of the Java frames below it, from its frame pointer.
 pub(crate) const SAVED_ANCHOR: isize = -48;
@@ -80,6 +81,33 @@ global_asm!(
     mov rbp, rax
     lea rax, [rip + {returned}]
     jmp 2f
+
+    // The entry of a native method that has an activity.
+    .p2align 4
+    stub rjit_native
+    mov edi, edi
+    mov eax, [rdi + {activity}]
+    mov eax, [rax + {native}]
+    test eax, eax
+    jz rjit_interpret
+    mov r11, [rax + {direct}]
+    test r11, r11
+    jz rjit_interpret
+    record
+    .irp register, r9, r8, rcx, rdx, rsi, rdi
+    push \register
+    .endr
+    lea rcx, [rbp + {is_native}]
+    mov [r15 + {anchor}], rcx
+    mov rdi, r15
+    mov rsi, rsp
+    mov rdx, [rax + {data}]
+    call r11
+    cmp qword ptr [r15 + {exception}], 0
+    jne 6f
+    movq xmm0, rax
+    leave
+    ret
 
     // The entry of a method that has a kernel.
     .p2align 4
@@ -190,6 +218,12 @@ global_asm!(
     integers = const offset_of!(Thread, registers) + offset_of!(Registers, integers),
     floats = const offset_of!(Thread, registers) + offset_of!(Registers, floats),
     target = const offset_of!(Thread, registers) + offset_of!(Registers, target),
+    exception = const offset_of!(Thread, exception),
+    activity = const Method::ACTIVITY_OFFSET,
+    native = const Method::NATIVE_OFFSET_IN_ACTIVITY,
+    direct = const offset_of!(NativeCode, direct),
+    data = const offset_of!(NativeCode, data),
+    is_native = const ANCHOR_IS_NATIVE,
     is_activation = const ANCHOR_IS_ACTIVATION,
     return_action = const Exit::Return as u32,
     saved_anchor = const SAVED_ANCHOR,
@@ -206,6 +240,7 @@ global_asm!(
 unsafe extern "C" {
     fn rjit_enter(thread: *mut std::ffi::c_void, first_step: usize, frozen_size: usize, frozen: Option<Handle>);
     fn rjit_enter_return();
+    fn rjit_native();
     fn rjit_kernel();
     fn rjit_interpret();
     fn rjit_interpret_end();
@@ -245,6 +280,10 @@ pub(crate) fn enter_return() -> usize {
 /// The code of activations; it starts with the entry of interpreted methods.
 pub(crate) fn activation_code() -> Range<usize> {
     address(rjit_interpret)..address(rjit_interpret_end)
+}
+
+pub(crate) fn native_entry() -> usize {
+    address(rjit_native)
 }
 
 pub(crate) fn kernel_entry() -> usize {

@@ -109,6 +109,8 @@ pub(super) fn signature_hash(name: &[u8], descriptor: &[u8]) -> u32 {
 
 impl Method {
     pub(super) const NO_INDEX: u32 = u32::MAX;
+    pub(crate) const ACTIVITY_OFFSET: usize = offset_of!(Self, activity);
+    pub(crate) const NATIVE_OFFSET_IN_ACTIVITY: usize = offset_of!(Activity, native);
 
     pub(super) fn new(class: u32, position: usize, member: &Member) -> Self {
         let mut parameters = MethodDescriptor::new(member.descriptor).parameters();
@@ -186,6 +188,7 @@ impl Method {
         self.argument_slots.into()
     }
 
+    #[inline]
     pub fn result(&self) -> JavaType {
         self.result
     }
@@ -335,8 +338,11 @@ impl Method {
         let activity = self.activity();
         let _ordered = activity.traps.lock();
         let code = activity.compiled.get();
-        let stub =
-            if activity.kernel.is_some() { crate::arch::kernel_entry() } else { crate::arch::activation_code().start };
+        let stub = match (activity.kernel, activity.native.get()) {
+            (Some(_), _) => crate::arch::kernel_entry(),
+            (_, Some(_)) => crate::arch::native_entry(),
+            _ => crate::arch::activation_code().start,
+        };
         self.entry.store(code.map_or(stub, CompiledCode::address), Release);
         self.interpreter_entry.set(activity.translation.get().filter(|_| code.is_none()));
     }

@@ -275,6 +275,7 @@ impl Class {
         thread.rooted(self.mirror).expect("a loaded class has its mirror")
     }
 
+    #[inline]
     pub fn mirror_root(&self) -> Root {
         self.mirror
     }

@@ -32,6 +32,7 @@ impl Handle {
         NonNull::new(slot).filter(|slot| unsafe { slot.read_volatile() } != 0).map(Handle)
     }
 
+    #[inline]
     pub fn slot(self) -> *mut usize {
         self.0.as_ptr()
     }
@@ -91,6 +92,7 @@ impl HandleStack {
         Handle(NonNull::from(slot).cast())
     }
 
+    #[inline]
     pub fn mark(&self) -> HandleMark {
         HandleMark(self.len.get())
     }

@@ -41,6 +41,7 @@ impl Primitive for f64 {}
 pub struct Obj<'gc>(NonZeroUsize, PhantomData<&'gc Thread>);
 
 /// The address of an object, or 0 for null.
+#[inline]
 pub fn address_or_null(object: Option<Obj<'_>>) -> usize {
     object.map_or(0, Obj::address)
 }

@@ -7,6 +7,7 @@
 
 pub mod backtrace;
 pub mod frozen;
+pub(crate) mod native_frame;
 pub(crate) mod roots;
 pub(crate) mod unwind;
 
@@ -14,10 +15,14 @@ use rjit_abi::frames::{FrameSlot, Location, Site};
 
 use crate::code::CompiledCode;
 use crate::interpreter::InterpretedFrame;
+use crate::native::NativeFrame;
 use crate::{Method, Obj, Thread, arch};
 
 /// Set in the anchor when its record belongs to an activation, whose frames then come first.
 pub(crate) const ANCHOR_IS_ACTIVATION: usize = 1;
+/// Set when the record is that of a [`NativeFrame`].
+pub(crate) const ANCHOR_IS_NATIVE: usize = 2;
+const ANCHOR_KIND: usize = ANCHOR_IS_ACTIVATION | ANCHOR_IS_NATIVE;
 
 /// A saved frame pointer and a return address, on the stack of this thread or of a stopped one.
 #[derive(Clone, Copy)]
@@ -115,6 +120,7 @@ impl CompiledFrame {
 pub enum Frame {
     Interpreted(InterpretedFrame),
     Compiled(CompiledFrame),
+    Native(NativeFrame),
 }
 
 struct Frames<'t> {
@@ -122,6 +128,7 @@ struct Frames<'t> {
     /// The next record to look above; at address 0 when the walk is over.
     record: Record,
     in_activation: bool,
+    in_native: bool,
     interpreted: InterpretedFrame,
     /// The record that returns to the newest entry from Rust, once the walk has passed it.
     last_entry: Option<Record>,
@@ -130,7 +137,8 @@ struct Frames<'t> {
 impl Frames<'_> {
     fn start_at(&mut self, anchor: usize) {
         self.in_activation = anchor & ANCHOR_IS_ACTIVATION != 0;
-        self.record = Record(anchor & !ANCHOR_IS_ACTIVATION);
+        self.in_native = anchor & ANCHOR_IS_NATIVE != 0;
+        self.record = Record(anchor & !ANCHOR_KIND);
     }
 }
 
@@ -140,6 +148,9 @@ impl Iterator for Frames<'_> {
     #[inline]
     fn next(&mut self) -> Option<Frame> {
         while self.record.0 != 0 {
+            if std::mem::take(&mut self.in_native) {
+                return Some(Frame::Native(NativeFrame::below(self.record)));
+            }
             if self.in_activation {
                 let frame = self.interpreted;
                 self.interpreted = frame.caller();
@@ -177,6 +188,7 @@ impl Frame {
         match self {
             Frame::Interpreted(frame) => thread.interpreter.locks_of(frame).next().is_some(),
             Frame::Compiled(frame) => frame.code.frames.scopes_of(frame.site).any(|scope| scope.locks != 0),
+            Frame::Native(_) => false,
         }
     }
 
@@ -185,6 +197,7 @@ impl Frame {
         let (interpreted, compiled) = match self {
             Frame::Interpreted(frame) => (Some(JavaFrame { method: frame.method(), bci: frame.bci() }), None),
             Frame::Compiled(frame) => (None, Some(frame)),
+            Frame::Native(frame) => (Some(JavaFrame { method: frame.method(), bci: 0 }), None),
         };
         let inlined = compiled.into_iter().flat_map(|CompiledFrame { code, site, .. }| {
             code.frames
@@ -206,6 +219,7 @@ impl Thread {
             thread: self,
             record: Record(0),
             in_activation: false,
+            in_native: false,
             interpreted: self.interpreter.top,
             last_entry: None,
         };
@@ -228,6 +242,7 @@ impl Thread {
         let bits = match scopes.nth(depth)? {
             // SAFETY: passed on from the caller.
             (Frame::Interpreted(frame), _) => unsafe { frame.local(local) },
+            (Frame::Native(_), _) => panic!("a native method has no locals"),
             (Frame::Compiled(frame), scope) => {
                 let [locals, _, _] = frame.code.frames.state_of(frame.code.frames.scopes_of(frame.site).nth(scope)?);
                 frame.read(locals[local]).expect("an object that a stack walk reads is not removed")
@@ -247,6 +262,7 @@ impl Thread {
                     locked.extend(self.interpreter.locks_of(frame).map(|object| (depth, object)));
                     depth += 1;
                 }
+                Frame::Native(_) => depth += 1,
                 Frame::Compiled(frame) => {
                     for scope in frame.code.frames.scopes_of(frame.site) {
                         let [_, _, locks] = frame.code.frames.state_of(scope);
@@ -262,7 +278,7 @@ impl Thread {
 
     /// The record that the newest stub made, which returns into the compiled frame that called it.
     pub(crate) fn newest_record(&self) -> Record {
-        Record(self.anchor & !ANCHOR_IS_ACTIVATION)
+        Record(self.anchor & !ANCHOR_KIND)
     }
 
     /// The compiled frame that called the running helper.

@@ -1,11 +1,15 @@
 //! The references and classes that frames keep alive.
 
 use super::Frame;
+use crate::native::NativeFrame;
 use crate::{Class, Thread};
 
 pub(super) fn visit_slots(frame: Frame, visit: &mut dyn FnMut(*mut usize)) {
     match frame {
         Frame::Interpreted(frame) => frame.visit_references(visit),
+        Frame::Native(frame) => {
+            NativeFrame::references(frame.method()).for_each(|index| visit(frame.argument(index).cast()))
+        }
         Frame::Compiled(frame) => {
             frame.site.references.of(&frame.code.frames.references).iter().for_each(|&slot| visit(frame.slot(slot)))
         }
@@ -20,9 +24,11 @@ pub(crate) fn visit_frames(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
 impl Frame {
     pub(crate) fn visit_unloadable_classes(self, visit: &mut dyn FnMut(&'static Class)) {
         match self {
-            Frame::Interpreted(frame) => {
-                Some(frame.method().class()).into_iter().filter(|class| class.is_unloadable()).for_each(visit)
-            }
+            Frame::Interpreted(_) | Frame::Native(_) => self
+                .java_frames()
+                .map(|frame| frame.method.class())
+                .filter(|class| class.is_unloadable())
+                .for_each(visit),
             Frame::Compiled(frame) => frame.code.unloadable_classes().for_each(visit),
         }
     }

@@ -177,6 +177,9 @@ impl Thread {
 
     #[cold]
     fn wait_for_the_world(&mut self) {
+        // C code reads `errno` after JNI calls that release things, and waiting for a lock may set it.
+        // SAFETY: the place is this thread's own.
+        let errno = unsafe { *libc::__errno_location() };
         while let requests @ 1.. = self.poll.load(SeqCst) {
             self.enter_native();
             if requests & WORLD != 0 {
@@ -186,5 +189,7 @@ impl Thread {
             }
             self.state.store(RUNNING, SeqCst);
         }
+        // SAFETY: as above.
+        unsafe { *libc::__errno_location() = errno };
     }
 }
