@@ -2,10 +2,18 @@
 
 #![forbid(unsafe_code)]
 
+mod build;
+mod fold;
+mod ir;
+mod loops;
+mod lower;
 mod output;
+mod passes;
 mod request;
 mod vm;
 
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
 pub use output::{Compiled, Leaf, Relocation, RelocationKind, Symbol};
 pub use request::{Feature, Features, Options, Request, Tier};
 pub use vm::*;
@@ -13,7 +21,9 @@ pub use vm::*;
 /// A method's code.
 #[derive(Clone, Debug)]
 pub struct Bytecode<'a> {
-    pub bytes: &'a [u8],
+    pub code: rjit_classfile::Code<'a>,
+    pub member: rjit_classfile::Member<'a>,
+    pub pool: &'a rjit_classfile::ConstantPool<'a>,
 }
 
 /// Why a method stays in the interpreter.
@@ -33,15 +43,43 @@ pub enum Error {
 }
 
 /// Compiles methods one after another, reusing its buffers. Each compiler thread has its own.
-pub struct Compiler {}
+pub struct Compiler {
+    isa: OwnedTargetIsa,
+    context: cranelift_codegen::Context,
+}
 
 impl Compiler {
     /// Makes a compiler for the processor that it runs on.
     pub fn new() -> Result<Self, Error> {
-        Ok(Self {})
+        let failed = |cause: &dyn std::fmt::Display| Error::Internal(cause.to_string());
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "none"),
+            ("enable_verifier", "false"),
+            ("enable_pinned_reg", "true"),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+        ] {
+            flags.set(name, value).map_err(|cause| failed(&cause))?;
+        }
+        let isa = cranelift_native::builder().map_err(|cause| failed(&cause))?.finish(settings::Flags::new(flags));
+        Ok(Self { isa: isa.map_err(|cause| failed(&cause))?, context: cranelift_codegen::Context::new() })
     }
 
-    pub fn compile(&mut self, _vm: &dyn Vm, _request: &Request) -> Result<Compiled, Error> {
-        Err(Error::Internal("this build has no code generator".into()))
+    fn optimize<'a>(&self, vm: &'a dyn Vm, request: &'a Request) -> Result<(passes::Unit<'a>, u32), Error> {
+        let (graph, bytecode_size) = build::build(vm, request, self.isa.has_native_fma())?;
+        let mut unit = passes::Unit::new(graph, vm, request)?;
+        unit.optimize().map(|()| (unit, bytecode_size))
+    }
+
+    pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Error> {
+        let (unit, bytecode_size) = self.optimize(vm, request)?;
+        let compiled = lower::lower(&unit.graph, &unit.cfg, vm, request, &*self.isa, &mut self.context)?;
+        Ok(Compiled { bytecode_size, ..compiled })
+    }
+
+    /// The IR that [`Compiler::compile`] would lower, as text without frame states.
+    pub fn explain(&self, vm: &dyn Vm, request: &Request) -> Result<String, Error> {
+        self.optimize(vm, request).map(|(unit, _)| ir::print(&unit.graph, &unit.cfg, vm, false))
     }
 }

@@ -42,8 +42,8 @@ leaves! {
     CopyReferences,
     /// `(a: *const u8, b: *const u8, bytes: usize) -> isize`: where they first differ, or -1.
     Mismatch,
-    /// `(sub: u32, sup: u32) -> u32`: 1 or 0. It caches a hit in `LAST_SUPERTYPE`.
-    IsSubtype,
+    /// `(object)`, which may be null: the snapshot barrier.
+    KeepAlive,
     /// `(receiver, member name) -> u32`: the method that `linkToVirtual` or `linkToInterface` calls,
     /// or 0 if it would throw.
     SelectMember,

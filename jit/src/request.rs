@@ -42,6 +42,7 @@ features! {
     EliminateAutoBox,
     EliminateLocks,
     ConvertBranches,
+    RotateLoops,
     HoistInvariants,
     RangeCheckElimination,
     UseCountedLoopSafepoints,
@@ -68,6 +69,8 @@ pub struct Options {
     /// A field holds `address >> reference_shift`.
     pub reference_shift: u8,
     pub disabled: Features,
+    /// Whether to pass overwritten references to `Leaf::KeepAlive` while the collector marks.
+    pub snapshot_barrier: bool,
     /// Makes some guards fail now and then, with `Reason::Stress`.
     pub stress_deopt: bool,
     /// Checks the IR after each pass, and Cranelift's input.
@@ -85,6 +88,7 @@ impl Default for Options {
         Self {
             reference_shift: 3,
             disabled: Features::default(),
+            snapshot_barrier: false,
             stress_deopt: false,
             verify: false,
             print_ir: false,

@@ -110,6 +110,10 @@ pub struct ClassInfo<'a> {
     pub instance_size: u32,
     /// The word at `layout::class::CHECK_OFFSET`.
     pub check_offset: u32,
+    /// For an interface: where its probe of an itable starts.
+    pub interface_hash: u32,
+    /// Whether not even reflection changes its final instance fields: a record or a hidden class.
+    pub has_trusted_finals: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -150,9 +154,15 @@ pub struct Field<'a> {
 pub enum Dispatch {
     /// The resolved method itself: static, special, private or final.
     Direct,
-    Virtual { index: u32 },
+    Virtual {
+        index: u32,
+    },
     /// `interface` declares the method, and `hash` is where its probe of an itable starts.
-    Interface { interface: ClassId, hash: u32, index: u32 },
+    Interface {
+        interface: ClassId,
+        hash: u32,
+        index: u32,
+    },
 }
 
 /// A resolved call. `invokedynamic`, `MethodHandle.invoke` and `invokeExact`, and `VarHandle` accesses

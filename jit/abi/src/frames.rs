@@ -67,6 +67,8 @@ pub struct RemovedObject {
     pub fields: Run,
     /// It stands for `valueOf` of its one field, so a value in that box class's cache gives the cached object.
     pub is_cached_box: bool,
+    /// A flag and a reference. Where the flag's 32 bits are zero, nothing is made: it is that object, or null.
+    pub unless: Option<[Location; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -120,6 +122,8 @@ pub enum Reason {
     Intrinsic,
     /// An exception was thrown by this bytecode or came out of its call. The interpreter records it too.
     Threw,
+    /// One of several bets that share an exit. The profile learns which when the interpreter gets there.
+    Shared,
     /// `-XX:+StressDeopt`. Nothing is recorded, and the code stays.
     Stress,
 }

@@ -1,0 +1,156 @@
+//! Which calls are inlined, and how.
+//!
+//! The larger a call's share of the compiled method's time, the larger the callee may be. So may one
+//! that is passed a new object or a constant one, since it can then remove the object or the calls on it.
+
+use std::rc::Rc;
+
+use rjit_classfile::access;
+
+use super::calls::Site;
+use super::frame::Frame;
+use super::plan::Plan;
+use super::{Builder, Scope, Step, Stop, settle};
+use crate::ir::{Op, Value};
+use crate::request::Feature;
+use crate::vm::MethodId;
+
+/// In bytecodes: no larger than the call itself, a small method, and the largest that is inlined.
+const TRIVIAL_SIZE: usize = 10;
+const SMALL_SIZE: usize = 35;
+const HOT_SIZE: usize = 325;
+/// In bytes of machine code. A method this large gains little from saving a call.
+const LARGE_CODE: u32 = 2500;
+/// Without, and with, the methods that ask to be inlined.
+const MAX_DEPTH: usize = 15;
+const MAX_FORCED_DEPTH: usize = 80;
+/// In instructions: the size up to which any warm call is inlined, one in a loop, and anything at all.
+const WARM_GRAPH: usize = 1200;
+const HOT_GRAPH: usize = 4000;
+const MAX_GRAPH: usize = 16_000;
+
+impl<'a> Builder<'a> {
+    fn scopes(&self) -> impl Iterator<Item = &Scope<'a>> {
+        self.callers.iter().chain([&self.scope])
+    }
+
+    pub(super) fn has_room_to_unroll(&self, trips: i64) -> bool {
+        trips <= 1 || self.folder.graph.insts.len() < WARM_GRAPH
+    }
+
+    /// The reason for inlining, or against it.
+    fn weigh(&self, method: MethodId, args: &[Value]) -> Result<&'static str, &'static str> {
+        let refuse_if = |condition: bool, reason| if condition { Err(reason) } else { Ok(()) };
+        let info = self.vm.method(method);
+        refuse_if(info.flags & (access::NATIVE | access::ABSTRACT) != 0, "no bytecode")?;
+        refuse_if(info.dont_inline || !self.has(Feature::Inline), "not allowed")?;
+        let size = self.vm.code(method).ok_or("not linked")?.code.bytecode.len();
+        let graph_size = self.folder.graph.insts.len();
+        refuse_if(self.callers.len() >= MAX_FORCED_DEPTH, "too deep")?;
+        refuse_if(graph_size > MAX_GRAPH, "the graph is full")?;
+        let recursion = self.scopes().filter(|scope| scope.method == method).count();
+        let is_synchronized = info.flags & access::SYNCHRONIZED != 0;
+        if size <= TRIVIAL_SIZE
+            && recursion == 0
+            && !is_synchronized
+            && (self.is_optimizing() || self.callers.len() < 3)
+        {
+            return Ok("trivial");
+        }
+        refuse_if(!self.is_optimizing(), "quick tier")?;
+
+        let frequency = self.frequency();
+        let is_helpful = |&arg: &Value| match self.folder.graph[arg].op {
+            Op::New(_) | Op::NewArray(_) | Op::Box { .. } => true,
+            _ => self.folder.as_object(arg).is_some() && self.folder.component(arg).is_none() && info.force_inline,
+        };
+        let has_helpful_argument = args.iter().any(is_helpful);
+        if info.force_inline && (has_helpful_argument || size <= 4 * SMALL_SIZE || frequency >= 0.1) && recursion < 8 {
+            return Ok("forced");
+        }
+        refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, "too deep")?;
+        refuse_if(recursion > usize::from(size <= 2 * SMALL_SIZE || has_helpful_argument), "recursive")?;
+        refuse_if(frequency < 0.004, "cold")?;
+        refuse_if(info.name == "<init>" && self.is_throwable(info.holder), "makes an exception")?;
+        refuse_if(self.vm.invocations(method) == 0 && size > SMALL_SIZE, "never ran")?;
+        let is_hot = frequency >= 2.0 || (has_helpful_argument && frequency >= 0.2);
+        refuse_if(
+            graph_size > if is_hot || size <= SMALL_SIZE { HOT_GRAPH } else { WARM_GRAPH },
+            "the graph is large",
+        )?;
+        let limit = match frequency * if has_helpful_argument { 4.0 } else { 1.0 } {
+            0.25.. => HOT_SIZE,
+            0.05.. => 2 * SMALL_SIZE,
+            _ => SMALL_SIZE,
+        };
+        refuse_if(size > limit, "too large")?;
+        let code_limit = if has_helpful_argument {
+            3 * LARGE_CODE
+        } else if is_hot {
+            LARGE_CODE
+        } else {
+            LARGE_CODE / 2
+        };
+        refuse_if(
+            self.vm.optimized_size(method).is_some_and(|size| size > code_limit),
+            "already compiled to large code",
+        )?;
+        Ok(if size <= SMALL_SIZE { "small" } else { "hot" })
+    }
+
+    fn is_throwable(&self, class: crate::vm::ClassId) -> bool {
+        let mut supers =
+            std::iter::successors(Some(self.vm.class(class)), |it| it.superclass.map(|it| self.vm.class(it)));
+        supers.any(|class| class.name == "java/lang/Throwable")
+    }
+
+    /// The callee's plan, if it is to be inlined.
+    pub(super) fn plan_to_inline(&mut self, method: MethodId, args: &[Value]) -> Option<Rc<Plan<'a>>> {
+        let decision = self.weigh(method, args).and_then(|reason| {
+            if !self.plans.contains_key(&method) {
+                self.plans.insert(method, Rc::new(Plan::new(self.vm, method, None).map_err(|_| "malformed")?));
+            }
+            Ok(reason)
+        });
+        self.log_decision(method, decision);
+        decision.ok().map(|_| self.plans[&method].clone())
+    }
+
+    pub(super) fn log_decision(&self, method: MethodId, decision: Result<&str, &str>) {
+        if self.request.options.print_inlining {
+            let (info, indent) = (self.vm.method(method), 2 * self.callers.len() + 4);
+            let (verdict, reason) = decision.map_or_else(|it| ("call", it), |it| ("inline", it));
+            let (class, name, bci, frequency) =
+                (self.vm.class(info.holder).name, info.name, self.scope.bci, self.frequency());
+            self.vm.log(&format!("{:indent$}@ {bci} {class}.{name} x{frequency:.3}: {verdict} ({reason})", ""));
+        }
+    }
+
+    pub(super) fn inline(&mut self, site: &mut Site, method: MethodId, plan: Rc<Plan<'a>>, args: &[Value]) -> Step {
+        self.bytecode_size += plan.bytecode.code.bytecode.len() as u32;
+        if self.vm.method(method).flags & access::SYNCHRONIZED != 0 {
+            self.prepare_for_escape();
+        }
+        let caller = Some(self.state_after());
+        let frame = std::mem::replace(&mut self.frame, Frame::new(&plan.bytecode.code));
+        self.callers.push(std::mem::replace(&mut self.scope, Scope::new(self.vm, method, plan, caller)));
+        self.pass_arguments(args);
+        self.lock_method();
+        self.profile_entry();
+        settle(self.parse_method())?;
+        let caller = self.callers.pop().expect("it was pushed above");
+        let Scope { returns, throws, .. } = std::mem::replace(&mut self.scope, caller);
+
+        for (mut edge, result) in returns {
+            edge.frame = frame.clone();
+            self.adopt(edge);
+            settle(self.finish_call(site, result))?;
+        }
+        for (mut edge, exception) in throws {
+            edge.frame = frame.clone();
+            self.adopt(edge);
+            settle(self.throw(exception))?;
+        }
+        Err(Stop::Ended)
+    }
+}

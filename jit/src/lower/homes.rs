@@ -1,0 +1,428 @@
+//! Where each value is: in a register, in its frame slot, or in both.
+//!
+//! A value is stored at most once on a path, when a site first needs it, and is reloaded when it is next
+//! used after a call. A rare safepoint stores and reloads in its own cold block. So nothing is live in a
+//! register across a call, and Cranelift never has to spill it a second time.
+//!
+//! Invariant: at a safepoint every live reference is in its slot, and no register copy of it is used
+//! afterwards. Otherwise it would point to where the object was before the collection.
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::liveness::{phi_inputs, visit_uses};
+use super::sites::Exit;
+use super::{Lowering, machine_type};
+use crate::ir::{Block, Graph, Kind, Loop, Op, Value};
+use crate::output::Symbol;
+use crate::vm::Constant;
+
+/// How many values can stay in registers through a loop before those that it does not use are stored.
+const SPARE_REGISTERS: usize = 7;
+
+#[derive(Clone, Copy, Default)]
+struct Holding {
+    register: Option<clif::Value>,
+    is_stored: bool,
+}
+
+/// How a path stands at the end of a block.
+#[derive(Clone, Default)]
+struct Path {
+    /// Sorted by value.
+    holdings: Vec<(Value, Holding)>,
+    /// The last of the Cranelift blocks that it became.
+    block: Option<clif::Block>,
+    exit: Option<Exit>,
+    newest: Option<Value>,
+}
+
+pub struct Homes {
+    frame: clif::StackSlot,
+    holdings: SecondaryMap<Value, Holding>,
+    /// Includes every live value.
+    active: Vec<Value>,
+    /// The last position in this block at which a value is read, and at which it is an operand.
+    last_uses: SecondaryMap<Value, [u32; 2]>,
+    slots: SecondaryMap<Value, Option<u16>>,
+    /// For each slot, the last position of its last value.
+    busy_until: Vec<u32>,
+    paths: SecondaryMap<Block, Path>,
+    /// For each loop header, the values besides its phis that are its parameters.
+    carried: SecondaryMap<Block, Vec<Value>>,
+    /// An exit that later guards with the same state may use, as no safepoint has come since.
+    pub exit: Option<Exit>,
+    /// An object with no safepoint since its allocation, whose stores need no barrier.
+    pub newest: Option<Value>,
+}
+
+/// The cold side of an operation that may have to stop for a safepoint, and where both sides meet.
+pub struct Detour {
+    pub cold: clif::Block,
+    join: clif::Block,
+    carried: SmallVec<[Value; 8]>,
+}
+
+impl Path {
+    fn holding(&self, value: Value) -> Holding {
+        self.holdings[self.holdings.binary_search_by_key(&value, |it| it.0).expect("a live value is held")].1
+    }
+}
+
+impl Homes {
+    pub fn new(frame: clif::StackSlot, graph: &Graph) -> Self {
+        Self {
+            frame,
+            holdings: SecondaryMap::with_capacity(graph.insts.len()),
+            active: Vec::new(),
+            last_uses: SecondaryMap::with_capacity(graph.insts.len()),
+            slots: SecondaryMap::new(),
+            busy_until: Vec::new(),
+            paths: SecondaryMap::with_capacity(graph.blocks.len()),
+            carried: SecondaryMap::new(),
+            exit: None,
+            newest: None,
+        }
+    }
+
+    pub fn define(&mut self, value: Value, register: clif::Value) {
+        self.hold(value, Holding { register: Some(register), is_stored: false });
+    }
+
+    fn hold(&mut self, value: Value, holding: Holding) {
+        self.holdings[value] = holding;
+        self.active.push(value);
+    }
+
+    pub fn frame_size(&self) -> u32 {
+        8 * self.busy_until.len() as u32
+    }
+}
+
+impl Lowering<'_> {
+    /// A value in a register. It must not be called in a block that only some paths through an instruction take.
+    pub(super) fn get(&mut self, value: Value) -> clif::Value {
+        match self.graph[value].op {
+            Op::Const(Constant::Int(number)) => self.number(I32, number.into()),
+            Op::Const(Constant::Long(number)) => self.number(I64, number),
+            Op::Const(Constant::Float(bits)) => self.cursor.ins().f32const(f32::from_bits(bits)),
+            Op::Const(Constant::Double(bits)) => self.cursor.ins().f64const(f64::from_bits(bits)),
+            Op::Const(Constant::Null) => self.number(I64, 0),
+            Op::Const(Constant::Object(object)) => self.object(object),
+            Op::Class(_) | Op::Method(_) => {
+                let symbol = self.symbol_of(value);
+                self.narrow_symbol(symbol)
+            }
+            _ => {
+                let register = self.homes.holdings[value].register.unwrap_or_else(|| self.reload(value));
+                *self.homes.holdings[value].register.insert(register)
+            }
+        }
+    }
+
+    fn symbol_of(&mut self, value: Value) -> Symbol {
+        match self.graph[value].op {
+            Op::Class(class) => Symbol::Class(self.symbols.class(class)),
+            Op::Method(method) => Symbol::Method(self.symbols.method(method)),
+            op => unreachable!("{op:?} is no symbol"),
+        }
+    }
+
+    /// An object, class or method as a 64-bit address, or an `int` that is not negative as a `long`.
+    pub(super) fn address(&mut self, value: Value) -> clif::Value {
+        if matches!(self.graph[value].op, Op::Class(_) | Op::Method(_)) {
+            let symbol = self.symbol_of(value);
+            return self.symbol(symbol);
+        }
+        let register = self.get(value);
+        if self.graph.kind(value) == Kind::Int { self.cursor.ins().uextend(I64, register) } else { register }
+    }
+
+    pub(super) fn slot(&mut self, value: Value) -> u16 {
+        let (Homes { slots, busy_until, .. }, (first, last)) = (&mut self.homes, self.liveness.spans[value]);
+        *slots[value].get_or_insert_with(|| {
+            let slot = busy_until.iter().position(|&end| end < first).unwrap_or(busy_until.len());
+            busy_until.resize(busy_until.len().max(slot + 1), 0);
+            busy_until[slot] = last;
+            slot as u16
+        })
+    }
+
+    fn reload(&mut self, value: Value) -> clif::Value {
+        let (ty, offset) = (machine_type(self.graph.kind(value)), 8 * i32::from(self.slot(value)));
+        self.cursor.ins().stack_load(I64, ty, self.homes.frame, offset)
+    }
+
+    /// Stores a value if this path has not. The caller notes that if it lasts.
+    fn write_back(&mut self, value: Value, holding: Holding) {
+        if !holding.is_stored {
+            let (register, offset) =
+                (holding.register.expect("a live value is somewhere"), 8 * i32::from(self.slot(value)));
+            self.cursor.ins().stack_store(I64, register, self.homes.frame, offset);
+        }
+    }
+
+    /// Stores values in a block that does not lead back to the main path.
+    pub(super) fn write_back_aside(&mut self, values: &[Value]) {
+        values.iter().for_each(|&value| self.write_back(value, self.homes.holdings[value]));
+    }
+
+    fn is_used_later(&self, value: Value, as_operand: bool) -> bool {
+        let is_live = |&next: &Block| match as_operand {
+            true => self.liveness.is_computed_with(self.cfg.position(next), value),
+            false => self.liveness.is_needed(self.cfg.position(next), value),
+        };
+        self.homes.last_uses[value][usize::from(as_operand)] > self.position
+            || self.graph.blocks[self.block].succs.iter().any(is_live)
+    }
+
+    /// Forgets the values that are dead after this instruction.
+    fn prune(&mut self) {
+        let mut active = std::mem::take(&mut self.homes.active);
+        active.retain(|&value| self.is_used_later(value, false));
+        self.homes.active = active;
+    }
+
+    /// The values of an instruction's state that are not constants, each once.
+    pub(super) fn state_values(&self, inst: Value) -> Vec<Value> {
+        let state = self.graph[inst].state.expect("a site has a state");
+        let mut values: Vec<_> =
+            self.graph.state_values(state).filter(|&it| !self.graph[it].op.is_floating()).collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+
+    /// What must be in slots at this instruction's site: its state, and the live values that `is_wanted`.
+    fn site_values(&mut self, inst: Value, is_wanted: impl Fn(Kind) -> bool) -> Vec<Value> {
+        self.prune();
+        let mut values = self.state_values(inst);
+        values.extend(self.homes.active.iter().filter(|&&value| is_wanted(self.graph.kind(value))));
+        values.sort_unstable();
+        values.dedup();
+        (self.homes.exit, self.homes.newest) = (None, None);
+        values
+    }
+
+    /// Stores everything before a call that preserves no register, and gives what is then in slots.
+    pub(super) fn spill_for_call(&mut self, inst: Value) -> Vec<Value> {
+        let values = self.site_values(inst, |_| true);
+        self.write_back_aside(&values);
+        values.iter().for_each(|&value| self.homes.holdings[value] = Holding { register: None, is_stored: true });
+        values
+    }
+
+    /// Starts an operation with a cold safepoint. Its operands must already be in registers.
+    pub(super) fn begin_detour(&mut self, result: Option<clif::Type>, keeps_registers: bool) -> Detour {
+        self.prune();
+        let is_carried = |&value: &Value| {
+            let Holding { register, is_stored } = self.homes.holdings[value];
+            let is_wanted = !is_stored || (keeps_registers && self.is_used_later(value, true));
+            self.graph.kind(value) == Kind::Reference && register.is_some() && is_wanted
+        };
+        let carried: SmallVec<[Value; 8]> = self.homes.active.iter().copied().filter(is_carried).collect();
+        let (cold, join) = (self.add_block(true), self.next_block());
+        for ty in result.into_iter().chain(carried.iter().map(|_| I64)) {
+            self.block_parameter(join, ty);
+        }
+        Detour { cold, join, carried }
+    }
+
+    /// Ends a path that did not stop.
+    pub(super) fn rejoin(&mut self, detour: &Detour, result: Option<clif::Value>) {
+        let carried = detour.carried.iter().filter_map(|&value| self.homes.holdings[value].register);
+        let args: SmallVec<[_; 8]> = result.into_iter().chain(carried).collect();
+        self.jump_to(detour.join, &args);
+    }
+
+    /// Fills the cold block, where `stop` makes the call and gives the result, and goes on past the join.
+    pub(super) fn end_detour(
+        &mut self,
+        detour: Detour,
+        inst: Value,
+        stop: impl FnOnce(&mut Self, &[Value]) -> Option<clif::Value>,
+    ) -> Option<clif::Value> {
+        self.cursor.goto_bottom(detour.cold);
+        let values = self.site_values(inst, |kind| kind == Kind::Reference);
+        self.write_back_aside(&values);
+        let result = stop(self, &values);
+        let args: SmallVec<[_; 8]> =
+            result.into_iter().chain(detour.carried.iter().map(|&it| self.reload(it))).collect();
+        self.jump_to(detour.join, &args);
+
+        self.cursor.goto_bottom(detour.join);
+        for &value in values.iter().filter(|&&value| self.graph.kind(value) == Kind::Reference) {
+            self.homes.holdings[value].register = None;
+        }
+        let parameters = self.cursor.func.dfg.block_params(detour.join);
+        for (&value, &register) in detour.carried.iter().zip(&parameters[usize::from(result.is_some())..]) {
+            self.homes.holdings[value].register = Some(register);
+        }
+        result.map(|_| parameters[0])
+    }
+
+    /// Records how this path stands, for the successors.
+    pub(super) fn save_path(&mut self) {
+        let block = self.cursor.current_block();
+        let Homes { active, holdings, paths, exit, newest, .. } = &mut self.homes;
+        active.sort_unstable();
+        paths[self.block] = Path {
+            holdings: active.iter().map(|&it| (it, holdings[it])).collect(),
+            block,
+            exit: *exit,
+            newest: *newest,
+        };
+    }
+
+    /// A forward jump is made when its target is entered, and can see all the paths that lead there.
+    pub(super) fn jump(&mut self) {
+        let target = self.graph.blocks[self.block].succs[0];
+        if self.cfg.position(target) > self.cfg.position(self.block) {
+            return self.save_path();
+        }
+        let values: Vec<Value> =
+            phi_inputs(self.graph, self.block).chain(self.homes.carried[target].iter().copied()).collect();
+        let (args, header) =
+            (values.into_iter().map(|value| self.get(value)).collect::<Vec<_>>(), self.block_for(target));
+        self.jump_to(header, &args);
+    }
+
+    pub(super) fn enter(&mut self, block: Block) {
+        let (graph, position) = (self.graph, self.cfg.position(block));
+        let data = &graph.blocks[block];
+        self.homes.active.clear();
+        match (&data.preds[..], self.cfg.loop_headed_by(block)) {
+            ([], _) => {}
+            (_, Some(body)) => self.enter_loop(body),
+            (&[pred], None) if graph[graph.terminator(pred)].op != Op::Jump => {
+                let Homes { paths, holdings, active, exit, newest, .. } = &mut self.homes;
+                for &(value, holding) in
+                    paths[pred].holdings.iter().filter(|it| self.liveness.is_needed(position, it.0))
+                {
+                    holdings[value] = holding;
+                    active.push(value);
+                }
+                (*exit, *newest) = (paths[pred].exit, paths[pred].newest);
+                let target = self.block_for(block);
+                self.cursor.goto_bottom(target);
+            }
+            _ => self.enter_merge(block),
+        }
+
+        self.block = block;
+        let (last_uses, end) = (&mut self.homes.last_uses, self.liveness.starts[block] + data.insts.len() as u32);
+        phi_inputs(graph, block).for_each(|input| last_uses[input] = [end; 2]);
+        let mut last_state = None;
+        for (&inst, at) in data.insts.iter().rev().zip((0..=end).rev()) {
+            visit_uses(graph, inst, &mut last_state, |value, is_operand| {
+                last_uses[value][..1 + usize::from(is_operand)].iter_mut().for_each(|last| *last = at.max(*last));
+            });
+        }
+    }
+
+    /// Ends the paths from `preds` with jumps to `block`. The values in `carried` become its parameters,
+    /// and `entry` says how every live value must then stand.
+    fn connect(&mut self, block: Block, preds: &[Block], entry: Vec<(Value, Holding)>, carried: &[Value]) {
+        let target = self.block_for(block);
+        for &pred in preds {
+            let path = std::mem::take(&mut self.homes.paths[pred]);
+            self.cursor.goto_bottom(path.block.expect("a predecessor was lowered"));
+            path.holdings.iter().for_each(|&(value, holding)| self.homes.holdings[value] = holding);
+            for &(value, _) in entry.iter().filter(|it| it.1.is_stored) {
+                self.write_back(value, self.homes.holdings[value]);
+            }
+            let args: Vec<_> =
+                phi_inputs(self.graph, pred).chain(carried.iter().copied()).map(|it| self.get(it)).collect();
+            self.jump_to(target, &args);
+        }
+        self.cursor.goto_bottom(target);
+        entry.into_iter().for_each(|(value, holding)| self.homes.hold(value, holding));
+        for &phi in &self.graph.blocks[block].phis {
+            let parameter = self.block_parameter(target, machine_type(self.graph.kind(phi)));
+            self.homes.define(phi, parameter);
+        }
+        for &value in carried {
+            self.homes.holdings[value].register =
+                Some(self.block_parameter(target, machine_type(self.graph.kind(value))));
+        }
+    }
+
+    fn live_at(&self, block: Block, pred: Block) -> impl Iterator<Item = (Value, Holding)> {
+        let position = self.cfg.position(block);
+        self.homes.paths[pred].holdings.iter().copied().filter(move |it| self.liveness.is_needed(position, it.0))
+    }
+
+    /// A value stays in a register if it is in one on the paths that matter.
+    fn enter_merge(&mut self, block: Block) {
+        let (preds, position) = (&self.graph.blocks[block].preds, self.cfg.position(block));
+        let total: f32 = preds.iter().map(|&pred| self.graph.blocks[pred].frequency).sum();
+        let (mut entry, mut carried, is_in_loop) = (Vec::new(), Vec::new(), self.cfg.loop_index(block).is_some());
+        for (value, first) in self.live_at(block, preds[0]) {
+            let (mut is_same, mut is_stored, mut missing) = (true, true, 0.0);
+            for &pred in preds {
+                let holding = self.homes.paths[pred].holding(value);
+                is_same &= holding.register == first.register;
+                is_stored &= holding.is_stored;
+                missing += if holding.register.is_none() { self.graph.blocks[pred].frequency } else { 0.0 };
+            }
+            let is_wanted = self.liveness.is_computed_with(position, value);
+            let holding = if is_same && (is_wanted || !is_stored) {
+                Holding { is_stored, ..first }
+            } else if is_wanted && missing < total * if is_stored { if is_in_loop { 0.05 } else { 0.0 } } else { 0.25 }
+            {
+                carried.push(value);
+                Holding { register: None, is_stored }
+            } else {
+                Holding { register: None, is_stored: true }
+            };
+            entry.push((value, holding));
+        }
+        let exit = self.homes.paths[preds[0]].exit;
+        self.homes.exit = exit.filter(|_| preds.iter().all(|&pred| self.homes.paths[pred].exit == exit));
+        self.homes.newest = None;
+        self.connect(block, preds, entry, &carried);
+    }
+
+    /// What a loop uses stays in registers unless it often makes calls. The rest is stored before it.
+    fn enter_loop(&mut self, body: &Loop) {
+        let (graph, header) = (self.graph, body.header);
+        let (preheader, frequency) = (graph.blocks[header].preds[0], graph.blocks[header].frequency);
+        let (mut calls, mut used) = (0.0, Vec::new());
+        for &block in self.cfg.blocks_of(body) {
+            let data = &graph.blocks[block];
+            calls += if data.insts.iter().any(|&inst| graph[inst].op.is_call()) {
+                data.frequency + f32::MIN_POSITIVE
+            } else {
+                0.0
+            };
+            if data.frequency >= 0.1 * frequency {
+                let operands = data.insts.iter().flat_map(|&inst| graph[inst].args.iter().copied());
+                used.extend(
+                    operands.chain(phi_inputs(graph, block)).filter(|&it| !self.cfg.contains(body, graph[it].block)),
+                );
+            }
+        }
+        used.sort_unstable();
+        let is_long = frequency >= 8.0 * graph.blocks[preheader].frequency;
+        let live: Vec<_> = self.live_at(header, preheader).collect();
+        let is_roomy = calls == 0.0 && !is_long && live.len() + graph.blocks[header].phis.len() <= SPARE_REGISTERS;
+        let (mut entry, mut carried) = (Vec::new(), Vec::new());
+        for (value, holding) in live {
+            let is_used = used.binary_search(&value).is_ok() && calls < 0.3 * frequency;
+            let is_kept = is_used || (is_roomy && !holding.is_stored);
+            if is_kept {
+                carried.push(value);
+            }
+            entry.push((
+                value,
+                Holding { register: None, is_stored: holding.is_stored || !is_kept || is_long || calls > 0.0 },
+            ));
+        }
+        (self.homes.exit, self.homes.newest) = (None, None);
+        self.connect(header, &[preheader], entry, &carried);
+        self.homes.carried[header] = carried;
+    }
+}

@@ -1,0 +1,102 @@
+//! The inline paths that use the lock word: biased and thin locks, and identity hashes.
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use rjit_abi::call::Helper;
+use rjit_abi::layout::{class, lock, object, thread};
+
+use super::{Lowering, TRUSTED};
+use crate::ir::Value;
+
+impl Lowering<'_> {
+    /// This thread's lock word, with one of the object's class's words mixed in.
+    fn owner_word(&mut self, object: clif::Value, offset: i32) -> clif::Value {
+        let class = self.load_address(object, object::CLASS);
+        let (owner, bits) = (self.load_from_thread(I32, thread::LOCK_WORD), self.load(I32, class, offset));
+        self.cursor.ins().bxor(owner, bits)
+    }
+
+    /// Goes to `failed` unless the lock word was `expected`, and is now `new`.
+    fn swap_lock_word(&mut self, object: clif::Value, expected: clif::Value, new: clif::Value, failed: clif::Block) {
+        let address = self.cursor.ins().iadd_imm_u(object, i64::from(object::LOCK));
+        let old = self.cursor.ins().atomic_cas(TRUSTED, address, expected, new);
+        let has_failed = self.cursor.ins().icmp(IntCC::NotEqual, old, expected);
+        self.leave_if(has_failed, failed);
+    }
+
+    fn count_entry(&mut self, object: clif::Value, word: clif::Value, entries: i64) {
+        let counted = self.cursor.ins().iadd_imm_s(word, entries * i64::from(lock::RECURSION_ONE));
+        self.store(counted, object, object::LOCK);
+    }
+
+    pub(super) fn monitor_enter(&mut self, inst: Value) {
+        let object = self.get(self.graph[inst].args[0]);
+        let (detour, unbiased) = (self.begin_detour(None, true), self.add_block(true));
+        let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
+        let difference = self.cursor.ins().bxor(word, biased);
+        let is_unbiased = self.cursor.ins().band_imm_u(difference, i64::from(!lock::BIASED_ENTRIES));
+        self.leave_if(is_unbiased, unbiased);
+        self.count_entry(object, word, 1);
+        self.rejoin(&detour, None);
+
+        self.cursor.goto_bottom(unbiased);
+        let (free, first) = (self.number(I32, lock::UNLOCKED.into()), self.owner_word(object, class::FIRST_LOCK));
+        self.swap_lock_word(object, free, first, detour.cold);
+        self.rejoin(&detour, None);
+        self.end_detour(detour, inst, |this, values| {
+            let call = this.call_preserving(Helper::MonitorEnter, &[object]);
+            this.add_site(call, inst, values, None);
+            None
+        });
+    }
+
+    pub(super) fn monitor_exit(&mut self, object: Value) {
+        let object = self.get(object);
+        let (unbiased, contended, done) = (self.add_block(true), self.add_block(true), self.next_block());
+        let word = self.load(I32, object, object::LOCK);
+        let tag = self.cursor.ins().band_imm_u(word, i64::from(lock::TAG_MASK));
+        let is_unbiased = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, tag, i64::from(lock::BIASED));
+        self.leave_if(is_unbiased, unbiased);
+        self.count_entry(object, word, -1);
+        self.jump_to(done, &[]);
+
+        self.cursor.goto_bottom(unbiased);
+        let (held, free) = (self.load_from_thread(I32, thread::LOCK_WORD), self.number(I32, lock::UNLOCKED.into()));
+        self.swap_lock_word(object, held, free, contended);
+        self.jump_to(done, &[]);
+        self.cursor.goto_bottom(contended);
+        self.call_preserving(Helper::MonitorExit, &[object]);
+        self.jump_to(done, &[]);
+        self.cursor.goto_bottom(done);
+    }
+
+    pub(super) fn lock_new(&mut self, object: Value, entries: u8) {
+        let object = self.get(object);
+        let first = self.owner_word(object, class::FIRST_LOCK);
+        self.count_entry(object, first, i64::from(entries) - 1);
+    }
+
+    pub(super) fn identity_hash(&mut self, inst: Value) -> clif::Value {
+        let object = self.get(self.graph[inst].args[0]);
+        let detour = self.begin_detour(Some(I32), true);
+        let word = self.load(I32, object, object::LOCK);
+        // With the tag on top, a word that holds a hash is that hash.
+        let hash = self.cursor.ins().rotr_imm_u(word, i64::from(lock::TAG_BITS));
+        let lowered = self.cursor.ins().iadd_imm_s(hash, -1);
+        let is_missing = self.cursor.ins().icmp_imm_u(
+            IntCC::UnsignedGreaterThanOrEqual,
+            lowered,
+            i64::from(u32::MAX >> lock::TAG_BITS),
+        );
+        self.leave_if(is_missing, detour.cold);
+        self.rejoin(&detour, Some(hash));
+        let result = self.end_detour(detour, inst, |this, values| {
+            let call = this.call_preserving(Helper::IdentityHash, &[object]);
+            this.add_site(call, inst, values, None);
+            Some(this.load_from_thread(I32, thread::RESULT))
+        });
+        result.expect("both sides give the hash")
+    }
+}
