@@ -206,7 +206,7 @@ impl Tiering {
             Err(Refusal::Outdone) => {}
         }
         if let Some((cache, entry)) = self.cache.as_ref().zip(entry) {
-            thread.blocking(|| cache.add(entry, rank));
+            thread.blocking(|| cache.add(target, entry, rank));
         }
     }
 

@@ -191,7 +191,8 @@ impl Cache {
         Draft { key: self.code_key(thread, target), tier, code, profiles: profiles.collect() }
     }
 
-    pub fn add(&self, draft: Draft, rank: u32) {
+    pub fn add(&self, target: Target, draft: Draft, rank: u32) {
+        log(format_args!("added {target}"));
         self.write(draft.key, full_rank(draft.tier, rank), false, &draft.code);
         for (key, variety, bytes) in draft.profiles {
             self.written.lock().insert(key, variety);
