@@ -12,7 +12,7 @@ pub enum DecodeError {
     Truncated,
     #[error("Illegal target of jump or branch")]
     BadTarget,
-    #[error("Illegal primitive array type")]
+    #[error("Illegal newarray instruction")]
     BadArrayType,
     #[error("Bad wide instruction")]
     BadWide,

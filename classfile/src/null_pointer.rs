@@ -128,6 +128,9 @@ impl<'a> Analysis<'_, 'a> {
                 self.local_name(source, local, is_written)
             }
             Instruction::NullConst => "null".into(),
+            Instruction::NewPrimitiveArray(_) | Instruction::NewReferenceArray(_) | Instruction::NewMultiArray(..) => {
+                "<array>".into()
+            }
             Instruction::IntConst(value) => value.to_string(),
             Instruction::ArrayLoad(JavaType::Int | JavaType::Reference) => {
                 let part = |depth, path| self.describe(source, depth, path, nesting).unwrap_or_else(|| "...".into());

@@ -14,7 +14,10 @@ use crate::reader::{Entry, Reader, Table};
 type IsUnique = Result<bool, FormatError>;
 
 fn wrong_length(name: &[u8], contents: &[u8]) -> FormatError {
-    malformed!("Wrong {} attribute length {} in class file %s", to_str(name), contents.len())
+    match name {
+        b"LineNumberTable" => malformed!("LineNumberTable attribute has wrong length in class file %s"),
+        _ => malformed!("Wrong {} attribute length {} in class file %s", to_str(name), contents.len()),
+    }
 }
 
 /// Reads an attribute to its very end.

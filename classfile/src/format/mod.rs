@@ -66,12 +66,8 @@ struct Checker<'c, 'a> {
 /// Checks all that [`ClassFile::parse`] did not.
 pub fn check_format(file: &ClassFile, names: Names) -> Checked {
     let checker = Checker { file, major: file.version.major, names };
-    if file.access & MODULE != 0 && checker.major >= 53 {
-        let message = format_args!("%s is not a class because access_flag ACC_MODULE is set");
-        return Err(FormatError::of_kind(FormatErrorKind::NoClassDefFound, message));
-    }
-    let bootstraps_needed = checker.constants()?;
     checker.class_flags(file.access)?;
+    let bootstraps_needed = checker.constants()?;
     checker.supertypes()?;
     checker.fields()?;
     checker.methods()?;
@@ -87,6 +83,10 @@ fn duplicate<T: Ord + Copy>(items: impl Iterator<Item = T>) -> Option<T> {
 
 impl Checker<'_, '_> {
     fn class_flags(&self, flags: u16) -> Checked {
+        if flags & MODULE != 0 && self.major >= 53 {
+            let message = format_args!("%s is not a class because access_flag ACC_MODULE is set");
+            return Err(FormatError::of_kind(FormatErrorKind::NoClassDefFound, message));
+        }
         let implied = if flags & INTERFACE != 0 && self.major < 50 { ABSTRACT } else { 0 };
         let flags = flags & CLASS_MASK | implied;
         let has = |flag| flags & flag != 0;

@@ -67,6 +67,11 @@ impl Checker<'_, '_> {
 }
 
 pub(super) fn signature(is_legal: bool, what: &str, name: &[u8], descriptor: &[u8]) -> Checked {
+    let mut classes = descriptor
+        .split_inclusive(|&byte| byte == b';')
+        .filter_map(|part| part.strip_suffix(b";")?.splitn(2, |&byte| byte == b'L').nth(1));
+    let problem = "Class name is empty or contains illegal character in descriptor";
+    require!(is_legal || classes.all(is_class_name), "{problem} in class file %s");
     require!(is_legal, "{what} \"{}\" in class %s has illegal signature \"{}\"", to_str(name), to_str(descriptor));
     Ok(())
 }

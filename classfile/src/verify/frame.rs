@@ -146,13 +146,13 @@ impl<'a> Verifier<'_, 'a> {
         self.check_depth()
     }
 
-    fn check_local(&self, local: u16, kind: Kind) -> Verdict<usize> {
+    fn check_local(&self, local: u16, kind: Kind, problem: &str) -> Verdict<usize> {
         let end = usize::from(local) + usize::from(kind.slots());
-        require(end <= self.code.max_locals.into(), "Illegal local variable number").map(|()| end)
+        require(end <= self.code.max_locals.into(), problem).map(|()| end)
     }
 
     pub(super) fn load(&mut self, kind: Kind, local: u16) -> Verdict<Type<'a>> {
-        self.check_local(local, kind)?;
+        self.check_local(local, kind, "Illegal local variable number")?;
         let (found, problem) = (self.frame.local(local.into()), "Bad local variable type");
         match kind {
             Kind::Reference if found.is_reference() => Ok(found),
@@ -169,7 +169,7 @@ impl<'a> Verifier<'_, 'a> {
             }
             _ => self.pop(Type::of_kind(kind))?,
         };
-        let (start, end) = (usize::from(local), self.check_local(local, kind)?);
+        let (start, end) = (usize::from(local), self.check_local(local, kind, "Local variable table overflow")?);
         let locals = &mut self.frame.locals;
         locals.resize(end.max(locals.len()), Type::Top);
         if start > 0 && locals[start - 1].is_wide() {

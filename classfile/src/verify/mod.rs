@@ -115,7 +115,7 @@ pub fn verify<'a>(file: &ClassFile<'a>, hierarchy: &mut dyn Hierarchy<'a>) -> Re
     };
     match (file.version.major, verify_with(file.version.major < 50)) {
         // The first version with stack maps may lack them, or have wrong ones.
-        (50, Err(VerifyError::Rejected(_) | VerifyError::Malformed(_))) => verify_with(true),
+        (50, Err(VerifyError::Rejected(_))) => verify_with(true),
         (_, outcome) => outcome,
     }
 }
@@ -129,9 +129,7 @@ impl<'a> Verifier<'_, 'a> {
         let [class, name, descriptor] = [self.file.name, self.method.name, self.method.descriptor].map(to_str);
         match *fault.0 {
             FaultKind::LoadFailed => VerifyError::LoadFailed,
-            FaultKind::Malformed(problem) => {
-                VerifyError::Malformed(format!("{problem} in method {class}.{name}{descriptor}"))
-            }
+            FaultKind::Malformed(problem) => VerifyError::Malformed(problem.into()),
             FaultKind::Rejected { problem, reason } if is_inferred => {
                 let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
                 let place = format!("(class: {class}, method: {name} signature: {descriptor})");

@@ -79,8 +79,9 @@ impl<'a> Verifier<'_, 'a> {
             }
             NewMultiArray(index, lengths) => {
                 let array = self.class_constant(index)?;
-                let is_legal = (1..=array.dimensions()).contains(&lengths.into());
-                require(is_legal, "Illegal dimension in multianewarray instruction")?;
+                if !(1..=array.dimensions()).contains(&lengths.into()) {
+                    return Err(Fault::new(format!("Illegal dimension in multianewarray instruction: {lengths}")));
+                }
                 (0..lengths).try_for_each(|_| self.pop(Type::Int).map(drop))?;
                 self.push(array)?;
             }

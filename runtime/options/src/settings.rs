@@ -126,6 +126,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("EliminateAutoBox"         pass "Remove the boxing of primitives."),
         setting!("EliminateLocks"           pass "Remove unshared and nested locks, and merge adjacent ones."),
         setting!("ConvertBranches"          pass "Turn small branches into conditional moves."),
+        setting!("RotateLoops"              pass "Move the test of a loop to its end."),
         setting!("HoistInvariants"          pass "Move invariant work out of loops."),
         setting!("RangeCheckElimination"    pass "Remove bounds checks from counted loops."),
         setting!("UseCountedLoopSafepoints" pass "Poll for safepoints once in a strip of iterations."),

@@ -1,0 +1,78 @@
+//! What the launcher says in its own words, and how it finds the JDK.
+
+use std::process::Command;
+
+use crate::support::{JAVA_HOME, Outcome, RJIT, command, compiled, scratch, source};
+
+fn rjit(arguments: &[&str], adjust: impl FnOnce(&mut Command) -> &mut Command) -> Outcome {
+    Outcome::of(adjust(command(RJIT, scratch().path()).args(arguments)))
+}
+
+fn assert_refused(outcome: &Outcome, expected: &[&str]) {
+    assert_eq!((outcome.status, &*outcome.stdout), (Some(1), ""), "{outcome:?}");
+    assert!(expected.iter().all(|part| outcome.stderr.contains(part)), "{outcome:?}");
+}
+
+#[test]
+fn the_version_names_rjit_on_the_stream_that_java_uses() {
+    let (old, new) = (rjit(&["-version"], |it| it), rjit(&["--version"], |it| it));
+    assert!(old.stdout.is_empty() && old.stderr.contains("rjit") && old.stderr.contains("version \"17"), "{old:?}");
+    assert!(new.stderr.is_empty() && new.stdout.contains("rjit"), "{new:?}");
+}
+
+#[test]
+fn help_needs_no_jdk_and_no_arguments_is_a_failure() {
+    let help = rjit(&["--help"], |it| it.env("JAVA_HOME", "/nonexistent"));
+    assert!(help.status == Some(0) && help.stdout.contains("-Xmx"), "{help:?}");
+    assert_refused(&rjit(&[], |it| it), &["Usage: rjit"]);
+}
+
+#[test]
+fn bad_flags_are_refused_with_advice() {
+    assert_refused(&rjit(&["-XX:+PrintCompilaton", "Main"], |it| it), &["did you mean -XX:+PrintCompilation?"]);
+    assert_refused(&rjit(&["-javaagent:a.jar", "Main"], |it| it), &["-javaagent:a.jar", "cannot load agents"]);
+    assert_refused(&rjit(&["-Xms64m", "-Xmx32m", "Main"], |it| it), &["-Xms"]);
+}
+
+#[test]
+fn a_missing_or_unsupported_jdk_is_explained() {
+    let home = scratch();
+    let launch = || rjit(&["Main"], |it| it.env("JAVA_HOME", home.path()));
+    assert_refused(&launch(), &["no JDK at", "set JAVA_HOME"]);
+    std::fs::write(home.path().join("release"), "JAVA_VERSION=\"11.0.2\"\n").unwrap();
+    assert_refused(&launch(), &["unsupported version 11.0.2", "install OpenJDK"]);
+    assert_refused(&Outcome::of(Command::new(RJIT).arg("Main").env_clear()), &["no JDK found"]);
+}
+
+#[test]
+fn the_jdk_is_found_on_the_path_even_behind_rjit_named_java() {
+    let shadow = scratch();
+    std::os::unix::fs::symlink(RJIT, shadow.path().join("java")).unwrap();
+    let path = std::env::join_paths([shadow.path(), &JAVA_HOME.join("bin")]).unwrap();
+    let outcome = Outcome::of_success(Command::new(RJIT).arg("--full-version").env_clear().env("PATH", path));
+    assert!(outcome.stdout.contains(&*JAVA_HOME.to_string_lossy()), "{outcome:?}");
+}
+
+#[test]
+fn hotspot_is_never_loaded() {
+    let classes = compiled(&source("examples"));
+    let outcome = rjit(&["-cp", &classes.to_string_lossy(), "Hello"], |it| it.env("LD_DEBUG", "files"));
+    assert!(outcome.stdout.contains("rjit") && outcome.stderr.contains("libjava.so"), "{outcome:?}");
+    assert!(!outcome.stderr.contains("server/libjvm.so"), "{outcome:?}");
+}
+
+#[test]
+fn a_log_goes_to_the_file_that_was_named() {
+    let folder = scratch();
+    let outcome = rjit(&["-Xlog:class+load:file=classes.log", "--version"], |it| it.current_dir(folder.path()));
+    let log = std::fs::read_to_string(folder.path().join("classes.log")).unwrap();
+    assert!(log.contains("java.lang.Object") && !outcome.stdout.contains("java.lang.Object"), "{outcome:?}");
+}
+
+#[test]
+fn each_example_runs_from_its_source() {
+    for example in crate::support::files_in(&source("examples")) {
+        let outcome = rjit(&[&example.to_string_lossy()], |it| it);
+        assert!(outcome.status == Some(0) && !outcome.stdout.is_empty(), "{example:?}: {outcome:?}");
+    }
+}

@@ -1,0 +1,106 @@
+//! Each file in `tests/programs` prints the same in every mode. A `// flags:` header is passed to both VMs.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::modes::{self, Mode, counter, modes_for};
+use crate::support::{Outcome, RJIT, command, compiled, header, scratch, source, tool};
+use crate::{assert_same_output, cases};
+
+cases! { "tests/programs", compare:
+    arithmetic "Arithmetic",
+    atomics_and_locks "AtomicsAndLocks",
+    broken_bets "BrokenBets",
+    class_unloading "ClassUnloading",
+    context_loader "ContextLoader",
+    dispatch "Dispatch",
+    exception_messages "ExceptionMessages",
+    finalization "Finalization",
+    generated_classes "GeneratedClasses",
+    generations "Generations",
+    handles "Handles",
+    happens_before "HappensBefore",
+    hot_loops "HotLoops",
+    init_order "InitOrder",
+    init_triggers "InitTriggers",
+    loader_delegation "LoaderDelegation",
+    loader_namespaces "LoaderNamespaces",
+    memory_exhaustion "MemoryExhaustion",
+    monitors "Monitors",
+    mutations "Mutations",
+    null_messages "NullMessages",
+    references "References",
+    reflection "Reflection",
+    stack_exhaustion "StackExhaustion",
+    string_interning "StringInterning",
+    subroutines "Subroutines",
+    syntactic_sugar "SyntacticSugar",
+    thread_states "ThreadStates",
+    try_finally "TryFinally",
+    verification "Verification",
+}
+
+fn launch(launcher: &Path, flags: &[&str], name: &str, folder: &Path) -> Command {
+    let programs = source("tests/programs");
+    let mut command = command(launcher, folder);
+    command.current_dir(folder).args(flags).args(header(&programs.join(format!("{name}.java")), "flags"));
+    command.arg("-cp").arg(compiled(&programs)).arg(name);
+    command
+}
+
+fn on_java(name: &str) -> Outcome {
+    Outcome::of_success(&mut launch(&tool("java"), &[], name, scratch().path()))
+}
+
+/// Gives the outcome of the first run.
+fn run_in(mode: &Mode, more_flags: &[&str], name: &str, expected: &Outcome) -> Outcome {
+    let flags = [mode.flags, more_flags, &["-XX:+PrintCounters", "-XX:+AbortVMOnCompilationFailure"]].concat();
+    let folder = scratch();
+    let run = |which| {
+        let mut command = launch(RJIT.as_ref(), &flags, name, folder.path());
+        let (outcome, context) = (Outcome::of(&mut command), format!("{name}, {}, {which} run", mode.name));
+        assert_same_output(&context, expected, &outcome);
+        mode.check_counters(&context, &outcome);
+        outcome
+    };
+    let first = run("first");
+    if mode.repeats {
+        run("second");
+    }
+    first
+}
+
+fn compare(name: &str) {
+    let expected = on_java(name);
+    for mode in modes_for(name) {
+        run_in(mode, &[], name, &expected);
+    }
+}
+
+/// Asserts that a program which agrees with `java` also made each counter reach its minimum.
+fn assert_happens(name: &str, mode: &str, more_flags: &[&str], minimums: &[(&str, u64)]) {
+    let outcome = run_in(modes::named(mode), more_flags, name, &on_java(name));
+    for &(what, minimum) in minimums {
+        assert!(counter(&outcome, what) >= minimum, "{name} had fewer than {minimum} {what}\n{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn hot_methods_and_loops_are_compiled() {
+    assert_happens("HotLoops", "tiered", &["-Xbatch"], &[("compilations", 10), ("loop_compilations", 1)]);
+}
+
+#[test]
+fn lost_bets_deoptimize() {
+    assert_happens("BrokenBets", "tiered", &["-Xbatch"], &[("deoptimizations", 3)]);
+}
+
+#[test]
+fn stress_deoptimizes_code_that_lost_no_bet() {
+    assert_happens("HotLoops", "stress-deopt", &[], &[("deoptimizations", 20)]);
+}
+
+#[test]
+fn a_small_heap_is_collected_and_stays_sound() {
+    assert_happens("Generations", "tiered", &["-XX:+VerifyHeap"], &[("collections", 10)]);
+}

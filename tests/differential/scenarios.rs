@@ -1,0 +1,43 @@
+//! Each folder in `tests/scenarios` has a `setup.sh`, run once in `$BUILT`, and a `run.sh` whose output is
+//! compared. `$JAVA` is the launcher with its flags, and `$CASE` the folder.
+
+use std::path::Path;
+
+use crate::modes::modes_for;
+use crate::support::{Outcome, RJIT, built_from, command, scratch, source, tool};
+use crate::{assert_same_output, cases};
+
+cases! { "tests/scenarios", compare:
+    argument_files "argument-files",
+    binary_changes "binary-changes",
+    jni "jni",
+    launcher "launcher",
+    lazy_linking "lazy-linking",
+    management "management",
+    module_path "module-path",
+    shutdown "shutdown",
+}
+
+fn compare(name: &str) {
+    let case = source("tests/scenarios").join(name);
+    let script = |file: &str, folder: &Path| {
+        let mut bash = command("bash", &folder.join(".cache"));
+        bash.args(["-e", "-o", "pipefail"]).arg(case.join(file)).current_dir(folder).env("CASE", &case);
+        bash
+    };
+    let built = built_from(&case, |folder| drop(Outcome::of_success(&mut script("setup.sh", folder))));
+    let run = |launcher: &Path, flags: &[&str]| {
+        let folder = scratch();
+        // A link gives `$JAVA` a short path with no space in it, wherever the launcher is.
+        std::os::unix::fs::symlink(launcher, folder.path().join(".java")).unwrap();
+        let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
+        let java = [&[".java"], flags].concat().join(" ");
+        Outcome::of(script("run.sh", folder.path()).env("BUILT", &built).env("JAVA", java).env("PATH", path))
+    };
+    let expected = run(&tool("java"), &[]);
+    assert_eq!(expected.status, Some(0), "{name} fails on java\n{}", expected.stderr);
+    for mode in modes_for(name) {
+        let flags = [mode.flags, &["-XX:+AbortVMOnCompilationFailure"]].concat();
+        assert_same_output(&format!("{name}, {}", mode.name), &expected, &run(RJIT.as_ref(), &flags));
+    }
+}
