@@ -2,9 +2,12 @@
 //!
 //! `programs` are single Java files, `scenarios` are shell scripts, and `launcher` covers what is rjit's own.
 
+#[path = "../random/generator.rs"]
+mod generator;
 mod launcher;
 mod modes;
 mod programs;
+mod random;
 mod scenarios;
 #[path = "../support/mod.rs"]
 mod support;

@@ -10,10 +10,17 @@ pub const VECTOR_SIZE: u8 = 16;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     /// The argument is an array, and the next one the index of its first element.
-    Load { argument: usize },
-    Store { argument: usize, value: usize },
+    Load {
+        argument: usize,
+    },
+    Store {
+        argument: usize,
+        value: usize,
+    },
     /// An argument in every lane.
-    Splat { argument: usize },
+    Splat {
+        argument: usize,
+    },
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
     /// The count is an argument.

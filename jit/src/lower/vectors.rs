@@ -72,12 +72,20 @@ impl Lowering<'_> {
     }
 
     /// Runs `copies` of the body at a time, for as long as they fit in `size` bytes.
-    fn repeat(&mut self, body: &VectorLoop, invariants: &[Option<clif::Value>], size: clif::Value, copies: usize, first: &[clif::Value]) -> Vec<clif::Value> {
+    fn repeat(
+        &mut self,
+        body: &VectorLoop,
+        invariants: &[Option<clif::Value>],
+        size: clif::Value,
+        copies: usize,
+        first: &[clif::Value],
+    ) -> Vec<clif::Value> {
         let stride = copies as i64 * i64::from(VECTOR_SIZE);
         let last_start = self.cursor.ins().iadd_imm_s(size, -stride);
         let (top, done) = (self.next_block(), self.next_block());
         let types: Vec<_> = first.iter().map(|&value| self.cursor.func.dfg.value_type(value)).collect();
-        let [mut current, after] = [top, done].map(|block| types.iter().map(|&ty| self.block_parameter(block, ty)).collect::<Vec<_>>());
+        let [mut current, after] =
+            [top, done].map(|block| types.iter().map(|&ty| self.block_parameter(block, ty)).collect::<Vec<_>>());
         let test = |this: &mut Self, values: &[clif::Value]| {
             let fits = this.cursor.ins().icmp(IntCC::SignedLessThanOrEqual, values[0], last_start);
             let values: Vec<BlockArg> = values.iter().map(|&value| value.into()).collect();
@@ -94,7 +102,13 @@ impl Lowering<'_> {
         after
     }
 
-    fn vector_body(&mut self, body: &VectorLoop, invariants: &[Option<clif::Value>], carried: &mut [clif::Value], displacement: i32) {
+    fn vector_body(
+        &mut self,
+        body: &VectorLoop,
+        invariants: &[Option<clif::Value>],
+        carried: &mut [clif::Value],
+        displacement: i32,
+    ) {
         let mut results = Vec::with_capacity(body.steps.len());
         for (&(step, lanes), &invariant) in body.steps.iter().zip(invariants) {
             let (ty, invariant) = (vector_type(lanes), invariant.unwrap_or(carried[0]));
@@ -120,7 +134,11 @@ impl Lowering<'_> {
                 Step::Binary(op, a, b) => self.combine(op, results[a], results[b]),
                 Step::Shift(op, a, _) => self.combine(op, results[a], invariant),
                 Step::Gather(a) => {
-                    carried[1] = self.combine(body.reduction.expect("a loop that gathers has a reduction").0, carried[1], results[a]);
+                    carried[1] = self.combine(
+                        body.reduction.expect("a loop that gathers has a reduction").0,
+                        carried[1],
+                        results[a],
+                    );
                     carried[1]
                 }
             };

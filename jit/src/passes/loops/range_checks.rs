@@ -1,0 +1,106 @@
+//! Range-check elimination. An index that is linear in a loop's counter is in bounds throughout if it is
+//! in the first iteration and in the last. Those two are worked out in 64 bits, where nothing wraps.
+
+use rjit_abi::frames::Reason;
+
+use super::counted::Counted;
+use super::{Shape, Wager, Writer};
+use crate::ir::{Binary, Cfg, Graph, Kind, Op, Test, Value};
+use crate::vm::Vm;
+
+/// With fewer iterations, checking both ends costs more than it saves.
+const MIN_TRIPS: f32 = 3.0;
+const MAX_DEPTH: u32 = 4;
+
+/// Returns the number of checks removed.
+pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
+    let cfg = Cfg::new(graph);
+    let dominators = cfg.dominators(graph);
+    let mut removed = 0;
+    for shape in Shape::worthwhile(graph, &cfg) {
+        let wager = Wager::before(graph, vm, &shape, Reason::BoundsCheck).filter(|wager| wager.losses == 0);
+        let Some((counted, wager)) = Counted::of(graph, &shape).zip(wager).filter(|_| shape.trips(graph) >= MIN_TRIPS)
+        else {
+            continue;
+        };
+        let linear = Linear { shape: &shape, counter: counted.counter };
+        let is_removable = |&inst: &Value| {
+            let args = &graph[inst].args;
+            matches!(graph[inst].op, Op::Guard(Test::Below, true, Some(_)))
+                && shape.always_runs(graph, &dominators, graph[inst].block)
+                && shape.is_invariant(graph, args[1])
+                && graph.kind(args[1]) == Kind::Int
+                && linear.products(graph, args[0], MAX_DEPTH).is_some_and(|products| products <= 1)
+        };
+        let checks: Vec<Value> = shape.insts(graph).filter(is_removable).collect();
+        if checks.is_empty() {
+            continue;
+        }
+        let mut out = Writer { graph, block: shape.preheader };
+        let ends = counted.extremes(&mut out);
+        guard_against_wrapping(&mut out, wager, &counted, ends);
+        for &check in &checks {
+            let (index, length, block) = (out.graph[check].args[0], out.graph[check].args[1], out.graph[check].block);
+            let zero = out.graph.int(0);
+            // Compared without sign, a negative length would pass every index.
+            out.guard(wager, Test::Less, [length, zero], false);
+            let length = out.convert(length, Kind::Long);
+            for counter in ends {
+                let index = linear.evaluate(&mut out, index, counter);
+                out.guard(wager, Test::Below, [index, length], true);
+            }
+            out.graph.blocks[block].insts.retain(|&inst| inst != check);
+        }
+        removed += checks.len();
+    }
+    removed
+}
+
+fn guard_against_wrapping(out: &mut Writer, wager: Wager, counted: &Counted, [first, last]: [Value; 2]) {
+    let in_order = |near, far| if counted.step > 0 { [near, far] } else { [far, near] };
+    let edge = i64::from(if counted.step > 0 { i32::MAX } else { i32::MIN });
+    let safest = out.graph.integer(Kind::Long, edge - counted.step);
+    out.guard(wager, Test::Less, in_order(safest, last), false);
+    if counted.is_inequality {
+        let bound = counted.bound(out);
+        out.guard(wager, Test::Less, in_order(bound, first), false);
+    }
+}
+
+struct Linear<'a> {
+    shape: &'a Shape<'a>,
+    counter: Value,
+}
+
+impl Linear<'_> {
+    /// If `value` is linear in the counter, the number of multiplications in it.
+    fn products(&self, graph: &Graph, value: Value, depth: u32) -> Option<u32> {
+        if value == self.counter || self.shape.is_invariant(graph, value) {
+            return Some(0);
+        }
+        let (Op::Binary(op), &[a, b]) = (graph[value].op, &graph[value].args[..]) else { return None };
+        let below = self.products(graph, a, depth.checked_sub(1)?)? + self.products(graph, b, depth - 1)?;
+        // A factor that is a sum could be wider than an `int`, and the product then wider than a `long`.
+        let is_plain = |it: Value| it == self.counter || self.shape.is_invariant(graph, it);
+        match op {
+            Binary::Add | Binary::Sub => Some(below),
+            Binary::Shl if graph.as_integer(b).is_some_and(|count| (0..16).contains(&count)) => Some(below + 1),
+            Binary::Mul if graph.as_integer(b).is_some_and(|factor| factor.abs() < 1 << 16) => Some(below + 1),
+            Binary::Mul if is_plain(a) && is_plain(b) && a != b => Some(1),
+            _ => None,
+        }
+    }
+
+    fn evaluate(&self, out: &mut Writer, value: Value, counter: Value) -> Value {
+        match out.graph[value].op {
+            _ if value == self.counter => counter,
+            Op::Binary(op) if !self.shape.is_invariant(out.graph, value) => {
+                let [a, b] = [out.graph[value].args[0], out.graph[value].args[1]];
+                let a = self.evaluate(out, a, counter);
+                let b = if op == Binary::Shl { b } else { self.evaluate(out, b, counter) };
+                out.binary(op, a, b)
+            }
+            _ => out.convert(value, Kind::Long),
+        }
+    }
+}
