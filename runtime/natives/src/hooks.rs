@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use rjit_classfile::DynamicRef;
 use rjit_vm::native::NativeCode;
 use rjit_vm::{Class, Field, Handle, Hooks, JResult, Method, Obj, Thread, fatal, vm};
 
@@ -29,6 +30,15 @@ impl Hooks for Natives {
 
     fn replacement(&self, method: &'static Method) -> Option<NativeCode> {
         table::replacement(method).map(|function| NativeCode::built_in(method, function))
+    }
+
+    fn link_call_site(
+        &self,
+        thread: &mut Thread,
+        caller: &'static Class,
+        site: &DynamicRef<'static>,
+    ) -> Option<(&'static Method, Option<Handle>)> {
+        crate::bootstrap::link(thread, caller, site)
     }
 
     fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()> {

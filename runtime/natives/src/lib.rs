@@ -3,11 +3,13 @@
 //! - [`launch()`] boots the library, runs the program and ends the process.
 //! - `table` lists the built-in natives, which `builtin` adapts from typed Rust functions. Their bodies are in
 //!   `lang`, `reflect`, `invoke` and `misc`, after the packages that declare them.
+//! - `snapshot` and `bootstrap` spare start-up the two dearest jobs: the module graph and `invokedynamic`.
 //! - `threads` starts and ends Java threads, and `crash` reports faults.
 //! - `management` serves the platform's beans and thread dumps.
 //! - `hooks` plugs all this into the VM and into JNI, and `exports` satisfies the JDK's native libraries.
 
 mod arch;
+mod bootstrap;
 mod builtin;
 mod convert;
 mod crash;
@@ -19,6 +21,7 @@ mod launch;
 mod management;
 mod misc;
 mod reflect;
+mod snapshot;
 mod table;
 mod threads;
 

@@ -5,7 +5,6 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use rjit_vm::class::module::Audience;
 use rjit_vm::native::NativeFunction;
 use rjit_vm::{Class, Handle, JResult, Method, Thread, intrinsics, vm};
 
@@ -204,11 +203,9 @@ table! {
         "defineModule0" => module::define,
         "addReads0" => module::add_reads,
         "addExports0" => module::export_to,
-        "addExportsToAll0" => |thread: &mut Thread, from: Handle, package: Handle| {
-            module::export(thread, from, package, Audience::Everyone)
-        },
+        "addExportsToAll0" => module::export_to_all,
         "addExportsToAllUnnamed0" => |thread: &mut Thread, from: Handle, package: Handle| {
-            module::export(thread, from, package, Audience::AllUnnamed)
+            module::export_to(thread, from, package, None)
         },
     }
     "java/lang/String" { "intern" => object::intern, }
@@ -336,8 +333,9 @@ table! {
     }
     "jdk/internal/misc/CDS" {
         "isDumpingClassList0" | "isDumpingArchive0" | "isSharingEnabled0" => plain!(false),
-        // With no archive there is nothing to restore, and no dump to seed.
+        // A snapshot of the boot layer is in place before the library asks for it, and there is no dump to seed.
         "initializeFromArchive" => nothing_with,
+        "defineArchivedModules" => plain!(|_: Unused, _: Unused| ()),
         "getRandomSeedForDumping" => plain!(0_i64),
         "dumpClassList" | "dumpDynamicArchive" => no_archive,
     }

@@ -119,7 +119,7 @@ impl Options {
         self.notices.sort_by_key(|notice| !notice.starts_with("NOTE"));
         self.set_property("sun.java.launcher", "SUN_STANDARD");
         if self.property("java.class.path").is_none() {
-            self.set_property("java.class.path", "");
+            self.set_property("java.class.path", if matches!(self.launch, Launch::Class(_)) { "." } else { "" });
         }
         if !self.boot_append.is_empty() {
             let entries: Vec<_> = self.boot_append.iter().map(|entry| entry.as_os_str()).collect();

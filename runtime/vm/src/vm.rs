@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{fmt, io};
 
 use rjit_abi::frames::Trap;
-use rjit_classfile::{Bci, JavaType};
+use rjit_classfile::{Bci, DynamicRef, JavaType};
 use rjit_heap::{Heap, HeapError};
 use rjit_options::{Jdk, Options};
 
@@ -31,6 +31,17 @@ pub trait Hooks: Sync {
 
     /// What to try first for every call of a method of a boot class.
     fn kernel(&self, method: &Method) -> Option<crate::native::Kernel>;
+
+    /// Links a call site without its bootstrap method: a static method that takes the site's arguments, and
+    /// an object to pass after them. `None` leaves the site to the class library.
+    fn link_call_site(
+        &self,
+        _thread: &mut Thread,
+        _caller: &'static Class,
+        _site: &DynamicRef<'static>,
+    ) -> Option<(&'static Method, Option<Handle>)> {
+        None
+    }
 
     /// A class's `<clinit>` has returned, and the class is about to count as initialized.
     fn initializer_ran(&self, thread: &mut Thread, class: &'static Class) -> JResult<()>;
@@ -188,8 +199,7 @@ impl Vm {
 
     /// Prints one line of `-Xlog`, decorated as HotSpot does.
     pub fn log(&self, tags: &str, message: impl fmt::Display) {
-        use std::io::Write;
-        let _ = writeln!(io::stdout(), "[{:.3}s][info][{tags}] {message}", self.started.elapsed().as_secs_f64());
+        self.options.log.write(format_args!("[{:.3}s][info][{tags}] {message}", self.started.elapsed().as_secs_f64()));
     }
 
     pub(crate) fn log_class_load(&self, class: &Class, source: Option<&str>) {

@@ -6,7 +6,7 @@ use rjit_vm::stack::backtrace;
 use rjit_vm::{Global, Handle, JResult, Thread, errors, known, known_classes, known_methods};
 
 use crate::lang::system::SYSTEM;
-use crate::threads;
+use crate::{snapshot, threads};
 
 known_classes! {
     MODULE = "java/lang/Module";
@@ -63,10 +63,11 @@ fn run_phases(thread: &mut Thread, install_tiers: fn(&mut Thread)) -> JResult<()
         class.initialize(thread)?;
     }
     PHASE_1.call(thread, &[])?;
-    // The library has said what is wrong with the modules.
-    if PHASE_2.call(thread, &[false.into(), false.into()])?.int() != 0 {
-        super::halt(thread, 1);
-    }
+    snapshot::around_module_boot(thread, |thread| match PHASE_2.call(thread, &[false.into(), false.into()])?.int() {
+        0 => Ok(()),
+        // The library has said what is wrong with the modules.
+        _ => super::halt(thread, 1),
+    })?;
     PHASE_3.call(thread, &[]).map(drop)
 }
 

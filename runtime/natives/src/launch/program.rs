@@ -15,7 +15,7 @@ known_methods! {
     DECODE = "sun/launcher/LauncherHelper" "makePlatformString" "(Z[B)Ljava/lang/String;";
     SHOW_SETTINGS = "sun/launcher/LauncherHelper" "showSettings" "(ZLjava/lang/String;JJJ)V";
     LIST_MODULES = "sun/launcher/LauncherHelper" "listModules" "()V";
-    DESCRIBE_MODULE = "sun/launcher/LauncherHelper" "describeModule" "(Ljava/lang/String;)Z";
+    DESCRIBE_MODULE = "sun/launcher/LauncherHelper" "describeModule" "(Ljava/lang/String;)V";
     PRINT_VERSION = "java/lang/VersionProps" "print" "(Z)V";
 }
 
@@ -82,8 +82,7 @@ pub fn run(thread: &mut Thread) -> JResult<()> {
         Launch::ListModules => LIST_MODULES.call(thread, &[]).map(drop),
         Launch::DescribeModule(name) => {
             let name = platform_string(thread, name)?;
-            let is_found = DESCRIBE_MODULE.call(thread, &[name.into()])?.int() != 0;
-            super::halt(thread, i32::from(!is_found))
+            DESCRIBE_MODULE.call(thread, &[name.into()]).map(drop)
         }
         // Booting has validated the modules, and the rest need no VM.
         _ => Ok(()),

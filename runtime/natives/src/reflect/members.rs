@@ -206,6 +206,7 @@ pub fn declared_executables<const CONSTRUCTORS_WANTED: bool>(
     let is_wanted = |method: &&Method| {
         method.is_constructor() == CONSTRUCTORS_WANTED
             && method.name() != b"<clinit>"
+            && !(class.is_hidden() && method.name() == crate::bootstrap::ADAPTER)
             && (!public_only || method.is(access::PUBLIC))
     };
     let methods: Vec<_> = class.methods().iter().filter(is_wanted).collect();

@@ -1,41 +1,15 @@
-//! The cache's folder: where it is, who may have written it, and how large it may grow.
+//! What the cache's folder holds, and how large it may grow.
 
 use std::fmt::Write;
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+pub use rjit_cache::{create, location, open};
+
 /// Past this, the programs that ran longest ago are evicted.
 pub const MAX_SIZE: u64 = 1 << 30;
-
-pub fn location() -> io::Result<PathBuf> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    base.map(|base| base.join("rjit"))
-        .ok_or_else(|| io::Error::other("neither XDG_CACHE_HOME nor HOME is an absolute path"))
-}
-
-fn require_private(metadata: &Metadata) -> io::Result<()> {
-    // SAFETY: the call has no preconditions.
-    let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
-    is_private.then_some(()).ok_or_else(|| io::Error::other("another user could have written it"))
-}
-
-pub fn create(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    require_private(&fs::metadata(folder)?)
-}
-
-/// Opens a file of the cache, unless another user could have written it or put it there.
-pub fn open(path: &Path, options: &mut fs::OpenOptions) -> io::Result<(File, Metadata)> {
-    let file = options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
-    let metadata = file.metadata()?;
-    require_private(&metadata)?;
-    require_private(&fs::metadata(path.parent().unwrap_or(path))?)?;
-    metadata.is_file().then_some((file, metadata)).ok_or_else(|| io::Error::other("it is no regular file"))
-}
 
 /// The files that share a stem: one program's cache.
 pub struct Group {
@@ -93,8 +67,9 @@ pub fn cache_info() -> io::Result<String> {
     let mut text =
         format!("{}: {} programs, {total} of at most {}\n", folder.display(), groups.len(), megabytes(MAX_SIZE));
     for group in groups {
+        let other = if group.stem.starts_with("boot-layer") { "(the JDK's modules)" } else { "(unreadable)" };
         let index = super::pack::Index::read(&folder.join(&group.stem));
-        let (program, entries) = index.map_or(("(unreadable)".into(), 0), |index| (index.program, index.rows.len()));
+        let (program, entries) = index.map_or((other.into(), 0), |index| (index.program, index.rows.len()));
         let _ = writeln!(text, "{:>10} {entries:7} entries  {program}", megabytes(group.size));
     }
     Ok(text)
@@ -110,6 +85,7 @@ pub fn clear_cache() -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
     use std::os::unix::fs::PermissionsExt;
     use std::time::Duration;
 

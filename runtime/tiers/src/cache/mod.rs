@@ -16,7 +16,7 @@ mod record;
 mod replay;
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io;
 use std::time::{Duration, Instant};
 
 use cranelift_codegen::settings::Flags;
@@ -74,9 +74,7 @@ pub struct Cache {
 
 /// What shapes code, apart from the classes: the executable, the processor and the settings.
 fn configuration(settings: &Settings) -> io::Result<u64> {
-    // The first page of the executable has the linker's hash of all of it.
-    let mut parts = vec![0; 4096];
-    std::fs::File::open("/proc/self/exe")?.read_exact(&mut parts)?;
+    let mut parts = rjit_cache::build_fingerprint()?;
     let processor = cranelift_native::builder().map_err(io::Error::other)?;
     let processor = processor.finish(Flags::new(cranelift_codegen::settings::builder())).map_err(io::Error::other)?;
     parts.extend(processor.isa_flags().iter().map(|flag| u8::from(flag.as_bool() == Some(true))));

@@ -109,13 +109,20 @@ impl Class {
         let member = linker.call(thread, &arguments)?.object();
         let method =
             member.and_then(|member| member_target(member.get(thread))).expect("linking gives a resolved method");
+        let appendix = appendix.get(thread).references().get(0).map(|appendix| thread.handle(appendix));
+        self.adopt_adapter(thread, method, appendix, named_class)
+    }
+
+    fn adopt_adapter(
+        &self,
+        thread: &mut Thread,
+        method: &'static Method,
+        appendix: Option<crate::Handle>,
+        named_class: &'static Class,
+    ) -> JResult<Linked> {
         method.class().initialize(thread)?;
         self.retain_class(thread, method.class());
-        Ok(Linked {
-            method,
-            named_class,
-            appendix: appendix.get(thread).references().get(0).map(|appendix| self.retain(appendix)),
-        })
+        Ok(Linked { method, named_class, appendix: appendix.map(|appendix| self.retain(appendix.get(thread))) })
     }
 }
 
@@ -125,9 +132,12 @@ impl Method {
         let class = self.class();
         class.resolve_once(thread, Key::CallSite(self.position(), bci), |thread| {
             let dynamic = class.pool().dynamic(index).expect("a checked instruction names a call site");
-            let linked = (class.bootstrap_arguments(thread, index, &dynamic))
-                .and_then(|arguments| class.ask_for_adapter(thread, &LINK_CALL_SITE, arguments, class))
-                .map_err(|thrown| super::constant::wrap_bootstrap_failure(thread, thrown))?;
+            let linked = match crate::vm().hooks().link_call_site(thread, class, &dynamic) {
+                Some((method, appendix)) => class.adopt_adapter(thread, method, appendix, class),
+                None => (class.bootstrap_arguments(thread, index, &dynamic))
+                    .and_then(|arguments| class.ask_for_adapter(thread, &LINK_CALL_SITE, arguments, class)),
+            };
+            let linked = linked.map_err(|thrown| super::constant::wrap_bootstrap_failure(thread, thrown))?;
             Ok(metadata::address_of(metadata::allocate(linked)))
         })?;
         Ok(self.resolved_call_site(bci).expect("it has just been linked"))

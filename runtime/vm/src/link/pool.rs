@@ -76,7 +76,7 @@ impl ResolvedPool {
 }
 
 impl Class {
-    pub(super) fn bootstrap_method(&'static self, index: u16) -> Option<BootstrapMethod<'static>> {
+    pub fn bootstrap_method(&'static self, index: u16) -> Option<BootstrapMethod<'static>> {
         let file = self.file()?;
         self.resolved
             .rare

@@ -142,6 +142,11 @@ impl Class {
         is_interface: bool,
     ) -> JResult<&'static Method> {
         if self.is_interface() != is_interface {
+            if self.find_method(name, descriptor).is_some_and(Method::is_static) {
+                let (method, tag) = (source_form(Some(self), name, descriptor), if is_interface { "" } else { "Interface" });
+                let message = format!("Method '{method}' must be {tag}Methodref constant");
+                return Err(thread.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, message));
+            }
             let (found, expected) = if is_interface { ("class", "interface") } else { ("interface", "class") };
             return Err(thread.throw(
                 &errors::INCOMPATIBLE_CLASS_CHANGE,

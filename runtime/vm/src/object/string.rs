@@ -162,6 +162,11 @@ impl Thread {
         string
     }
 
+    pub fn is_interned(&self, string: Obj<'_>) -> bool {
+        let text = string.text();
+        self.find_interned(&INTERNED.lock(), &text, text.hash()).is_some_and(|found| found.address() == string.address())
+    }
+
     fn find_interned(&self, table: &HashTable<(u32, Root)>, text: &Text, hash: u32) -> Option<Obj<'_>> {
         let matches =
             |&(other, root): &(u32, Root)| other == hash && self.rooted(root).is_some_and(|s| s.text() == *text);

@@ -205,6 +205,11 @@ impl Thread {
         self.poll_at_entry();
     }
 
+    /// Makes the hashes from here on independent of how many have been given out.
+    pub fn restart_hashes(&self) {
+        self.hash_seed.set(0x2545_f491);
+    }
+
     /// A fresh identity hash: never 0, and narrow enough for the lock word.
     pub(crate) fn next_hash(&self) -> u32 {
         let mut seed = self.hash_seed.get();

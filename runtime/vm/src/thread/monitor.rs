@@ -287,6 +287,20 @@ impl Thread {
         Ok(())
     }
 
+    /// The identity hash, or 0 if none has been asked for yet.
+    pub fn existing_hash(&self, object: Obj<'_>) -> u32 {
+        match self.unbiased_word(object) {
+            word if word & TAG_MASK == UNLOCKED => word >> TAG_BITS,
+            word => monitor_of(word).map_or(0, |monitor| monitor.hash.load(Relaxed)),
+        }
+    }
+
+    /// Gives an object the hash that it had in an earlier run. Returns false if it is locked or has another.
+    pub fn restore_hash(&self, object: Obj<'_>, hash: u32) -> bool {
+        let word = hash << TAG_BITS;
+        self.unbiased_word(object) == word || object.lock_word().compare_exchange(0, word, Relaxed, Relaxed).is_ok()
+    }
+
     pub fn identity_hash(&self, object: Obj<'_>) -> i32 {
         loop {
             let word = self.unbiased_word(object);
