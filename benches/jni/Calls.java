@@ -16,9 +16,9 @@ public class Calls {
     int target(int x) { return x + field; }
 
     static void time(String name, IntConsumer repeat) {
-        int count = 1_000_000;
+        int count = 20_000;
         long best = Long.MAX_VALUE;
-        for (int round = 0; round < 15; round++) {
+        for (int round = 0; round < 500; round++) {
             long start = System.nanoTime();
             repeat.accept(count);
             best = Math.min(best, System.nanoTime() - start);

@@ -1,7 +1,7 @@
 //! Calling the C function of a native method.
 //!
 //! Where each argument goes is worked out once, when the method is bound. A reference is passed as the
-//! address of its slot in the Java frame, so a call makes no handle. Compiled code takes a shorter way
+//! address of its slot in the Java frame, so a call makes no handle. Compiled code needs no plan
 //! when all arguments come in registers, since Java and C pass those in nearly the same ones.
 
 use std::mem::MaybeUninit;
@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 use hashbrown::HashSet;
 use parking_lot::Mutex;
 use rjit_classfile::JavaType;
-use rjit_vm::native::{DirectFunction, NativeCall, NativeCode, NativeFrame};
+use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode, NativeFrame};
 use rjit_vm::object::address_or_null;
-use rjit_vm::{JResult, Method, Thread, Value};
+use rjit_vm::{JResult, Method, Obj, Thread, Value};
 
 use crate::arch::{FLOAT_REGISTERS, INTEGER_REGISTERS, Returned, call_c, call_with};
 use crate::{Env, Ref};
@@ -22,10 +22,19 @@ const REGISTERS: usize = INTEGER_REGISTERS + FLOAT_REGISTERS;
 /// A method has at most 255 arguments.
 const MAX_WORDS: usize = REGISTERS + 256;
 
-/// One argument: its slot in the Java frame, and its place among the words of [`call_c`].
+/// Where compiled code passes an argument.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Source {
+    Integer(u8),
+    Float(u8),
+    Spilled(u8),
+}
+
+/// One argument: its slot in an interpreted frame, and its place among the words of [`call_c`].
 #[derive(PartialEq, Eq, Hash)]
 struct Move {
     slot: u8,
+    source: Source,
     is_reference: bool,
     word: u16,
 }
@@ -47,18 +56,24 @@ impl Plan {
         // The environment and the class come first. A receiver takes the class's place.
         let mut integers = 1 + usize::from(method.is_static())..INTEGER_REGISTERS;
         let (mut floats, mut stack_words, mut next_slot) = (INTEGER_REGISTERS..REGISTERS, 0, 0);
+        let (mut java_integers, mut spilled) = (0..INTEGER_ARGUMENTS as u8, 0..u8::MAX);
         let receiver = (!method.is_static()).then_some(JavaType::Reference);
         let moves = receiver.into_iter().chain(method.signature().parameter_types()).map(|java_type| {
             let is_float = matches!(java_type, JavaType::Float | JavaType::Double);
+            let in_register = match is_float {
+                true => floats.clone().next().map(|word| Source::Float((word - INTEGER_REGISTERS) as u8)),
+                false => java_integers.next().map(Source::Integer),
+            };
+            let source = in_register.or_else(|| spilled.next().map(Source::Spilled)).expect("at most 255 arguments");
             let word = if is_float { floats.next() } else { integers.next() }.unwrap_or_else(|| {
                 stack_words += 1;
                 REGISTERS + stack_words - 1
             });
             let slot = next_slot as u8;
             next_slot += java_type.slots();
-            Move { slot, is_reference: java_type == JavaType::Reference, word: word as u16 }
+            Move { slot, source, is_reference: java_type == JavaType::Reference, word: word as u16 }
         });
-        let references = NativeFrame::references(method).filter(|&index| index < 8).map(|index| 1 << index).sum();
+        let references = NativeFrame::references(method).map(|index| 1 << index).sum();
         Self { function, moves: moves.collect(), stack_words, references }
     }
 }
@@ -69,21 +84,28 @@ pub fn code_for(method: &Method, address: usize) -> NativeCode {
     let mut plans = PLANS.lock();
     let plan = plans.get(&plan).copied().unwrap_or_else(|| Box::leak(Box::new(plan)));
     plans.insert(plan);
-    let direct: DirectFunction = if method.is_static() { call_directly::<true> } else { call_directly::<false> };
-    NativeCode {
-        function: call_function,
-        data: std::ptr::from_ref(plan) as usize,
-        direct: NativeFrame::suits(method).then_some(direct),
-    }
+    let direct: DirectFunction = match (NativeFrame::is_plain(method), method.is_static()) {
+        (true, true) => call_in_registers::<true>,
+        (true, false) => call_in_registers::<false>,
+        (false, _) => call_by_plan,
+    };
+    NativeCode { function: call_interpreted, data: std::ptr::from_ref(plan) as usize, direct: Some(direct) }
 }
 
-fn call_function(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
+type Words = [MaybeUninit<u64>; MAX_WORDS];
+
+/// Writes the environment, and the class that a receiver may then replace.
+#[inline(always)]
+fn begin_words(words: &mut Words, thread: &mut Thread, method: &Method) {
+    words[0].write(Env::of(NonNull::from(thread)).address() as u64);
+    words[1].write(Ref::of_class(method.class()).bits());
+}
+
+fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
     // SAFETY: `code_for` pairs this function with a plan, and plans are never freed.
-    let plan = unsafe { &*(call.data as *const Plan) };
-    let mut words = [MaybeUninit::<u64>::uninit(); MAX_WORDS];
-    words[0].write(Env::of(NonNull::from(&mut *thread)).address() as u64);
-    words[1].write(Ref::of_class(call.method.class()).bits());
-    for &Move { slot, is_reference, word } in &plan.moves {
+    let (plan, mut words) = (unsafe { &*(call.data as *const Plan) }, [MaybeUninit::uninit(); _]);
+    begin_words(&mut words, thread, call.method);
+    for &Move { slot, is_reference, word, .. } in &plan.moves {
         words[usize::from(word)].write(match is_reference {
             // SAFETY: the plan was made from the method's descriptor.
             true => Ref::of(unsafe { call.handle(slot.into()) }).bits(),
@@ -95,8 +117,9 @@ fn call_function(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
     run_c(thread, call.method, || unsafe { call_c(words.as_ptr().cast(), plan.function, plan.stack_words) })
 }
 
+/// For compiled code that calls a synchronized method, or one with many arguments.
 #[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
-unsafe extern "C" fn call_directly<const IS_STATIC: bool>(
+unsafe extern "C" fn call_by_plan(
     thread: &mut Thread,
     frame: NativeFrame,
     plan: usize,
@@ -109,13 +132,66 @@ unsafe extern "C" fn call_directly<const IS_STATIC: bool>(
     y: f64,
     z: f64,
 ) -> u64 {
-    // SAFETY: as in `call_function`.
+    // SAFETY: as in `call_interpreted`.
+    let (plan, mut words) = (unsafe { &*(plan as *const Plan) }, [MaybeUninit::uninit(); _]);
+    let (method, floats, mark) = (frame.method(), [s, t, u, v, w, x, y, z], thread.handle_mark());
+    begin_words(&mut words, thread, method);
+    for &Move { source, is_reference, word, .. } in &plan.moves {
+        // SAFETY: the plan was made from the method's descriptor, and no safepoint has passed since the call.
+        words[usize::from(word)].write(unsafe {
+            match source {
+                Source::Float(index) => floats[usize::from(index)].to_bits(),
+                Source::Integer(index) => pass(frame.argument(index.into()), is_reference),
+                Source::Spilled(index) => {
+                    let bits = thread.kernel_argument(INTEGER_ARGUMENTS + usize::from(index));
+                    if is_reference {
+                        Ref::of(Obj::at(bits as usize).map(|object| thread.handle(object))).bits()
+                    } else {
+                        bits
+                    }
+                }
+            }
+        });
+    }
+    // C may delete its reference to the receiver, so the lock has its own.
+    let lock = frame.lock_object(thread).map(|object| thread.handle(object)).inspect(|&object| thread.lock(object));
+    // SAFETY: as in `call_interpreted`.
+    let result = run_c(thread, method, || unsafe { call_c(words.as_ptr().cast(), plan.function, plan.stack_words) });
+    lock.map(|object| thread.unlock(object.get(thread)));
+    thread.release_handles(mark);
+    result.unwrap_or(0)
+}
+
+/// What C gets for the argument at `place`: a reference that is not null goes as that address.
+///
+/// # Safety
+/// `place` is in a [`NativeFrame`].
+#[inline(always)]
+unsafe fn pass(place: *mut u64, is_reference: bool) -> u64 {
+    // SAFETY: passed on from the caller.
+    let bits = unsafe { *place };
+    if is_reference && bits != 0 { place as u64 } else { bits }
+}
+
+#[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
+unsafe extern "C" fn call_in_registers<const IS_STATIC: bool>(
+    thread: &mut Thread,
+    frame: NativeFrame,
+    plan: usize,
+    s: f64,
+    t: f64,
+    u: f64,
+    v: f64,
+    w: f64,
+    x: f64,
+    y: f64,
+    z: f64,
+) -> u64 {
+    // SAFETY: as in `call_interpreted`.
     let (plan, method) = (unsafe { &*(plan as *const Plan) }, frame.method());
-    let mut rest = std::array::from_fn(|index| {
-        // SAFETY: the frame has a place for each register.
-        let bits = unsafe { *frame.argument(index) };
-        if plan.references >> index & 1 != 0 && bits != 0 { frame.argument(index) as u64 } else { bits }
-    });
+    // SAFETY: the frame has a place for each register.
+    let mut rest =
+        std::array::from_fn(|index| unsafe { pass(frame.argument(index), plan.references >> index & 1 != 0) });
     let this = if IS_STATIC { Ref::of_class(method.class()).bits() } else { rest[0] };
     if !IS_STATIC {
         rest = std::array::from_fn(|index| rest[(index + 1) % rest.len()]);

@@ -13,7 +13,7 @@ pub struct NativeCode {
     pub function: NativeFunction,
     /// For the function's own use, such as the address of the C function that it calls.
     pub data: usize,
-    /// What compiled code calls instead, for a method that [`NativeFrame::suits`].
+    /// What compiled code calls instead, in a [`NativeFrame`].
     pub direct: Option<DirectFunction>,
 }
 

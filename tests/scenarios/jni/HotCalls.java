@@ -2,6 +2,7 @@
 public class HotCalls {
     static native double mixed(int i, Object a, float f, long j, double d, Object b, byte last);
     native Object choose(Object a, boolean first, Object b, int when);
+    synchronized native Object spill(int a, long b, int c, Object d, Object e, double f, Object g, int when);
     static native byte narrow(int x);
     static native int changing(int x);
     static native void rebind(boolean bound);
@@ -14,12 +15,17 @@ public class HotCalls {
         if (when % 3 == 0) throw new IllegalStateException(new Throwable().getStackTrace()[1].toString());
     }
 
+    static void checkLock(Object receiver) {
+        if (!Thread.holdsLock(receiver)) throw new AssertionError();
+    }
+
     static long step(int i) {
         int[] a = {i}, b = i % 5 == 0 ? null : new int[] {i, -i};
         long sum = (long) mixed(i, a, 0.5f, 1L << 40, 0.5, b, (byte) -i) + narrow(i) + changing(i);
         try {
             Object chosen = new HotCalls().choose(a, i % 2 == 0, b, i % 10_007 == 0 ? i : -1);
-            return sum + (chosen == a ? 1 : chosen == b ? 2 : 1000);
+            Object spilled = new HotCalls().spill(i, -i, 3, a, null, 0.5, b, i % 10_009 == 0 ? i : -1);
+            return sum + (spilled == b ? 0 : 5000) + (chosen == a ? 1 : chosen == b ? 2 : 1000);
         } catch (IllegalStateException e) {
             System.out.println(e.getMessage());
             return a[0];

@@ -426,6 +426,12 @@ HOT(jobject, choose, jobject a, jboolean first, jobject b, jint when) {
     return first ? a : b;
 }
 
+HOT(jobject, spill, jint a, jlong b, jint c, jobject d, jobject e, jdouble f, jobject g, jint when) {
+    jclass class = JNI(GetObjectClass, self);
+    JNI(CallStaticVoidMethod, class, JNI(GetStaticMethodID, class, "checkLock", "(" OBJECT ")V"), self);
+    return Java_HotCalls_choose(env, self, g, a + b + c == 6 * f && !e, d, when);
+}
+
 HOT(jint, narrow, jint x) { return x; }
 HOT(jint, changing, jint x) { return x + 1; }
 

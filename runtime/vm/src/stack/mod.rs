@@ -188,7 +188,7 @@ impl Frame {
         match self {
             Frame::Interpreted(frame) => thread.interpreter.locks_of(frame).next().is_some(),
             Frame::Compiled(frame) => frame.code.frames.scopes_of(frame.site).any(|scope| scope.locks != 0),
-            Frame::Native(_) => false,
+            Frame::Native(frame) => frame.lock_object(thread).is_some(),
         }
     }
 
@@ -262,7 +262,10 @@ impl Thread {
                     locked.extend(self.interpreter.locks_of(frame).map(|object| (depth, object)));
                     depth += 1;
                 }
-                Frame::Native(_) => depth += 1,
+                Frame::Native(frame) => {
+                    locked.extend(frame.lock_object(self).map(|object| (depth, object.address())));
+                    depth += 1;
+                }
                 Frame::Compiled(frame) => {
                     for scope in frame.code.frames.scopes_of(frame.site) {
                         let [_, _, locks] = frame.code.frames.state_of(scope);

@@ -5,10 +5,11 @@
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_classfile::JavaType;
+use rjit_classfile::access::SYNCHRONIZED;
 
 use super::Record;
 use crate::native::NativeCall;
-use crate::{Method, Thread, metadata};
+use crate::{Method, Obj, Thread, metadata};
 
 /// The integer and reference arguments that a frame has room for.
 pub const INTEGER_ARGUMENTS: usize = INTEGER_REGISTERS - 1;
@@ -36,16 +37,17 @@ impl NativeFrame {
         Self((record.address() as *mut [u64; INTEGER_REGISTERS]).wrapping_sub(1))
     }
 
-    /// Whether the method can have such a frame: it takes no lock, and all its arguments come in registers.
-    pub fn suits(method: &Method) -> bool {
+    /// Whether the method takes no lock, and all its arguments come in registers. For any other, the direct
+    /// function must itself lock, and keep the references that come in the thread.
+    pub fn is_plain(method: &Method) -> bool {
         let floats = argument_types(method).filter(is_float).count();
         let fits = floats <= FLOAT_REGISTERS && argument_types(method).count() - floats <= INTEGER_ARGUMENTS;
-        fits && !method.is(rjit_classfile::access::SYNCHRONIZED)
+        fits && !method.is(SYNCHRONIZED)
     }
 
-    /// The indices of the references among the method's integer and reference arguments.
+    /// The indices of the references among the arguments in the method's frame.
     pub fn references(method: &Method) -> impl Iterator<Item = usize> {
-        let integers = argument_types(method).filter(|java_type| !is_float(java_type));
+        let integers = argument_types(method).filter(|java_type| !is_float(java_type)).take(INTEGER_ARGUMENTS);
         integers.enumerate().filter(|&(_, java_type)| java_type == JavaType::Reference).map(|(index, _)| index)
     }
 
@@ -53,6 +55,18 @@ impl NativeFrame {
     pub fn method(self) -> &'static Method {
         // SAFETY: a Java call passes its method first, and the frame keeps its class loaded.
         unsafe { metadata::at((*self.0)[0] as u32) }
+    }
+
+    /// What a synchronized method locks. `None` also once native code has deleted its reference to the receiver.
+    #[inline]
+    pub fn lock_object(self, thread: &Thread) -> Option<Obj<'_>> {
+        let method = Some(self.method()).filter(|method| method.is(SYNCHRONIZED))?;
+        // SAFETY: the collector keeps the receiver current.
+        if method.is_static() {
+            Some(method.class().mirror(thread))
+        } else {
+            unsafe { Obj::at(*self.argument(0) as usize) }
+        }
     }
 
     /// The place of an integer or reference argument. The collector updates the references.
@@ -84,5 +98,5 @@ pub(crate) fn through_slots(method: &Method) -> Option<DirectFunction> {
     }
     let mut types = argument_types(method).skip_while(|java_type| java_type.slots() == 1 && !is_float(java_type));
     let is_flat = types.next().is_none_or(|last| last == JavaType::Long) && types.next().is_none();
-    (is_flat && NativeFrame::suits(method)).then_some(call)
+    (is_flat && NativeFrame::is_plain(method)).then_some(call)
 }
