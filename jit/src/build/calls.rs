@@ -182,7 +182,7 @@ impl Builder<'_> {
             self.prepare_for_escape();
         }
         let operands: SmallVec<[Value; 8]> = [target].into_iter().chain(args.iter().copied()).collect();
-        let (ty, state) = (self.described(self.scope.info.holder, site.result), self.state_after());
+        let (ty, state) = (Type::described(self.vm, self.scope.info.holder, site.result), self.state_after());
         let result = self.call_that_may_throw(Op::Call, &operands, ty, state)?;
         self.finish_call(site, result)
     }

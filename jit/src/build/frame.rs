@@ -201,7 +201,9 @@ impl Builder<'_> {
         for lock in 0..frame.locks.len() {
             frame.locks[lock] = merged(self, &|frame| frame.locks[lock]);
         }
-        let checkpoint = edges[0].checkpoint.filter(|_| edges.iter().all(|it| it.checkpoint == edges[0].checkpoint));
+        // An old checkpoint would keep alive the objects that escape analysis is to merge.
+        let is_common = !self.has_allocations && edges.iter().all(|it| it.checkpoint == edges[0].checkpoint);
+        let checkpoint = edges[0].checkpoint.filter(|_| is_common);
         edges.iter().for_each(|edge| self.folder.graph.jump(edge.block, block));
         self.folder.start(block, edges.iter().map(|edge| edge.block));
         self.adopt(Edge { block, frame, memory, checkpoint });

@@ -30,7 +30,7 @@ use crate::Error;
 use crate::fold::Folder;
 use crate::ir::{Bet, Condition, Graph, Kind, Op, StateId, Test, Type, Value};
 use crate::request::{Feature, Request, Tier};
-use crate::vm::{At, ClassId, MethodId, MethodInfo, Storage, Vm};
+use crate::vm::{At, MethodId, MethodInfo, Vm};
 
 /// Past this many instructions a method is not compiled.
 const MAX_INSTRUCTIONS: usize = 200_000;
@@ -133,7 +133,7 @@ impl Builder<'_> {
     fn enter_method(&mut self) -> Step {
         let MethodInfo { holder, descriptor, .. } = self.scope.info;
         let receiver = (!self.scope.is_static()).then(|| Type::declared(self.vm, holder).non_null());
-        let others = MethodDescriptor::new(descriptor).parameters().map(|it| self.described(holder, it));
+        let others = MethodDescriptor::new(descriptor).parameters().map(|it| Type::described(self.vm, holder, it));
         // Only the verifier's `int` is certain of a narrower parameter.
         let widened = others.map(|ty| if ty.kind == Some(Kind::Int) { Type::INT } else { ty });
         let types: Vec<Type> = receiver.into_iter().chain(widened).collect();
@@ -174,7 +174,7 @@ impl Builder<'_> {
         let mut types =
             Vec::from_iter((!self.scope.is_static()).then(|| (0, Type::declared(self.vm, holder).non_null())));
         let mut local = types.len() as u16;
-        for ty in MethodDescriptor::new(descriptor).parameters().map(|it| self.described(holder, it)) {
+        for ty in MethodDescriptor::new(descriptor).parameters().map(|it| Type::described(self.vm, holder, it)) {
             types.push((local, ty));
             local += ty.kind.map_or(0, Kind::slots);
         }
@@ -192,17 +192,6 @@ impl Builder<'_> {
             self.frame.slots[local] = argument;
             local += usize::from(self.folder.graph.kind(argument).slots());
         }
-    }
-
-    /// The type of a value with this field descriptor, as the loader of `context` understands it.
-    fn described(&self, context: ClassId, descriptor: &[u8]) -> Type {
-        let name = match descriptor {
-            b"Ljava/lang/Object;" => return Type::of(Kind::Reference),
-            [b'L', name @ .., b';'] => name,
-            [b'[', ..] => descriptor,
-            _ => return Storage::from_descriptor(descriptor[0]).map_or(Type::VOID, Type::stored),
-        };
-        self.vm.find_class(Some(context), name).map_or(Type::of(Kind::Reference), |it| Type::declared(self.vm, it))
     }
 
     fn at(&self) -> At {

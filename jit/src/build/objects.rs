@@ -63,7 +63,8 @@ impl Builder<'_> {
             let value = self.folder.constant(constant);
             return self.folder.mark_stable(value, dimensions as u8);
         }
-        let (access, ty) = (self.field_access(field, object.is_none()), self.described(field.holder, field.descriptor));
+        let (access, ty) =
+            (self.field_access(field, object.is_none()), Type::described(self.vm, field.holder, field.descriptor));
         let object = object.unwrap_or_else(|| self.folder.object(self.vm.mirror(field.holder)));
         if field.name == "referent" && self.vm.class(field.holder).name == "java/lang/ref/Reference" {
             // The collector clears it, so it is read afresh each time.

@@ -103,7 +103,13 @@ impl Folder<'_> {
     pub(super) fn note_effects(&mut self, op: Op, args: &[Value]) {
         let leaked = match op {
             Op::Store(access) if access.is_simple() => &args[args.len() - 1..],
-            Op::Select(_) | Op::Store(_) | Op::Atomic(..) | Op::Call | Op::Runtime(_) | Op::Leaf(_) | Op::VectorLoop(_) => args,
+            Op::Select(_)
+            | Op::Store(_)
+            | Op::Atomic(..)
+            | Op::Call
+            | Op::Runtime(_)
+            | Op::Leaf(_)
+            | Op::VectorLoop(_) => args,
             _ => &[],
         };
         leaked.iter().for_each(|&object| self.memory.publish(object));

@@ -189,14 +189,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn constant(&mut self, constant: Constant) -> Value {
-        match constant {
-            Constant::Int(value) => self.graph.int(value),
-            Constant::Long(value) => self.long(value),
-            Constant::Float(_) => self.graph.floating(Op::Const(constant), Type::of(Kind::Float)),
-            Constant::Double(_) => self.graph.floating(Op::Const(constant), Type::of(Kind::Double)),
-            Constant::Null => self.graph.zero(Kind::Reference),
-            Constant::Object(object) => self.object(object),
-        }
+        self.graph.add_constant(self.vm, constant)
     }
 
     pub fn long(&mut self, value: i64) -> Value {
@@ -204,7 +197,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn object(&mut self, object: ObjectId) -> Value {
-        self.graph.floating(Op::Const(Constant::Object(object)), Type::exactly(self.vm.class_of(object)))
+        self.constant(Constant::Object(object))
     }
 
     pub fn as_object(&self, value: Value) -> Option<ObjectId> {
@@ -212,15 +205,15 @@ impl<'a> Folder<'a> {
     }
 
     pub fn class(&mut self, class: ClassId) -> Value {
-        self.graph.floating(Op::Class(class), ADDRESS)
+        self.graph.class(class)
     }
 
     pub fn method(&mut self, method: MethodId) -> Value {
-        self.graph.floating(Op::Method(method), ADDRESS)
+        self.graph.floating(Op::Method(method), Type::ADDRESS)
     }
 
     pub fn class_of(&mut self, object: Value) -> Value {
-        self.pure(Op::ClassOf, &[object], ADDRESS)
+        self.pure(Op::ClassOf, &[object], Type::ADDRESS)
     }
 
     pub fn array_length(&mut self, array: Value) -> Value {
@@ -241,6 +234,3 @@ impl<'a> Folder<'a> {
         Condition::new(Test::Equal, object, self.graph.zero(Kind::Reference))
     }
 }
-
-/// The type of a class or method.
-const ADDRESS: Type = Type::range(Kind::Int, 1, i32::MAX as i64);

@@ -6,6 +6,7 @@
 //! one way in.
 
 mod cfg;
+pub mod liveness;
 mod op;
 mod print;
 mod state;
@@ -16,6 +17,7 @@ mod verify;
 pub use cfg::{Cfg, Loop};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
+pub use liveness::Liveness;
 pub use op::*;
 pub use print::print;
 use rjit_abi::frames::Reason;
@@ -26,7 +28,7 @@ pub use types::Type;
 pub use vector::{Step, VECTOR_SIZE, VectorLoop};
 pub use verify::verify;
 
-use crate::vm::{At, Constant};
+use crate::vm::{At, ClassId, Constant, Vm};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -196,6 +198,21 @@ impl Graph {
             Kind::Double => self.floating(Op::Const(Constant::Double(0)), Type::of(kind)),
             Kind::Reference => self.floating(Op::Const(Constant::Null), Type::NULL),
         }
+    }
+
+    pub fn add_constant(&mut self, vm: &dyn Vm, constant: Constant) -> Value {
+        match constant {
+            Constant::Int(value) => self.int(value),
+            Constant::Long(value) => self.integer(Kind::Long, value),
+            Constant::Float(_) => self.floating(Op::Const(constant), Type::of(Kind::Float)),
+            Constant::Double(_) => self.floating(Op::Const(constant), Type::of(Kind::Double)),
+            Constant::Null => self.zero(Kind::Reference),
+            Constant::Object(object) => self.floating(Op::Const(constant), Type::exactly(vm.class_of(object))),
+        }
+    }
+
+    pub fn class(&mut self, class: ClassId) -> Value {
+        self.floating(Op::Class(class), Type::ADDRESS)
     }
 
     pub fn constant(&self, value: Value) -> Option<Constant> {

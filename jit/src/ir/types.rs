@@ -26,6 +26,9 @@ impl Type {
     pub const BOOLEAN: Self = Self::range(Kind::Int, 0, 1);
     pub const NATURAL: Self = Self::range(Kind::Int, 0, i32::MAX as i64);
 
+    /// A class or a method.
+    pub const ADDRESS: Self = Self::range(Kind::Int, 1, i32::MAX as i64);
+
     pub const fn range(kind: Kind, low: i64, high: i64) -> Self {
         Self { kind: Some(kind), low, high, ..Self::VOID }
     }
@@ -67,6 +70,17 @@ impl Type {
         let any = Self::of(Kind::Reference);
         let is_exact = element.is_final || element.is_primitive;
         if element.is_interface { any } else { Self { class: Some(class), is_exact, ..any } }
+    }
+
+    /// The type of a value with this field descriptor, as the loader of `context` understands it.
+    pub fn described(vm: &dyn Vm, context: ClassId, descriptor: &[u8]) -> Self {
+        let name = match descriptor {
+            b"Ljava/lang/Object;" => return Self::of(Kind::Reference),
+            [b'L', name @ .., b';'] => name,
+            [b'[', ..] => descriptor,
+            _ => return Storage::from_descriptor(descriptor[0]).map_or(Self::VOID, Self::stored),
+        };
+        vm.find_class(Some(context), name).map_or(Self::of(Kind::Reference), |class| Self::declared(vm, class))
     }
 
     pub fn is_reference(self) -> bool {

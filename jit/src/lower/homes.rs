@@ -13,9 +13,9 @@ use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::liveness::{phi_inputs, visit_uses};
 use super::sites::Exit;
 use super::{Lowering, machine_type};
+use crate::ir::liveness::{phi_inputs, visit_uses};
 use crate::ir::{Block, Graph, Kind, Loop, Op, Value};
 use crate::output::Symbol;
 use crate::vm::Constant;

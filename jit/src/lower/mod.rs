@@ -8,7 +8,6 @@ mod arithmetic;
 mod calls;
 mod conditions;
 mod homes;
-mod liveness;
 mod memory;
 mod monitors;
 mod sites;
@@ -23,14 +22,13 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, StackSlotDa
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_entity::SecondaryMap;
 use homes::Homes;
-use liveness::Liveness;
 use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
 use sites::Sites;
 use symbols::Symbols;
 
 use crate::Error;
-use crate::ir::{Block, Cfg, Graph, Kind, Op, Value};
+use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};
 use crate::output::Compiled;
 use crate::request::Request;
 use crate::vm::Vm;

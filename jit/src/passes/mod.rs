@@ -1,6 +1,7 @@
 //! The passes, and the order in which they run.
 
 mod dead_code;
+mod escape;
 mod loops;
 mod simplify;
 
@@ -42,6 +43,13 @@ impl<'a> Unit<'a> {
     pub fn optimize(&mut self) -> Result<(), Error> {
         if self.request.tier == Tier::Optimizing {
             self.run("simplifying", simplify::run)?;
+            self.run("removing dead code", dead_code::run)?;
+            let options = &self.request.options;
+            let removes_objects =
+                options.has(crate::Feature::DoEscapeAnalysis) && options.has(crate::Feature::EliminateAllocations);
+            if removes_objects && self.run("escape analysis", escape::run)? {
+                self.run("simplifying", simplify::run)?;
+            }
             self.optimize_loops()?;
         }
         self.run("removing dead code", dead_code::finish)
