@@ -95,6 +95,9 @@ pub trait Tiers: Sync {
     /// stopped, as for the next one.
     fn classes_unloading(&self, is_dead: &dyn Fn(&Class) -> bool);
 
+    /// All code is about to be invalidated, as `gc::needs_snapshot_barrier` has come true. The world is stopped.
+    fn barrier_changing(&self);
+
     fn code_freed(&self, code: &'static CompiledCode);
 
     /// The method that the calling thread is compiling. A panic meanwhile is caught.
