@@ -125,6 +125,11 @@ impl Tiers for Tiering {
         self.cache.as_ref().inspect(|cache| cache.forget_classes(is_dead));
     }
 
+    fn barrier_changing(&self) {
+        self.expect_retirement(|_| true, "the collector needs the snapshot barrier");
+        self.cache.as_ref().inspect(|cache| cache.forget_versions());
+    }
+
     fn code_freed(&self, code: &'static CompiledCode) {
         self.ledger.lock().forget_code(code);
     }

@@ -184,14 +184,17 @@ impl Tiering {
 
     /// Deoptimizes code whose assumptions have failed. Its methods warm up again in the interpreter.
     pub(crate) fn invalidate(&self, thread: &mut Thread, ids: &[u32], why: &str) {
-        let ledger = self.ledger.lock();
-        for current in ledger.all_current().filter(|current| ids.contains(&current.code.id)) {
+        self.expect_retirement(|code| ids.contains(&code.id), why);
+        thread.invalidate(ids);
+    }
+
+    /// Makes the methods whose code is about to go ask for more at once.
+    pub(crate) fn expect_retirement(&self, is_going: impl Fn(&CompiledCode) -> bool, why: &str) {
+        for current in self.ledger.lock().all_current().filter(|current| is_going(current.code)) {
             self.reporter.retired(current.code, why);
             current.code.method.tier_word().store(0, Relaxed);
             current.code.method.profile().inspect(|profile| profile.set_budget(0));
         }
-        drop(ledger);
-        thread.invalidate(ids);
     }
 
     fn try_cache(&self, thread: &mut Thread, target: Target) -> Lookup {

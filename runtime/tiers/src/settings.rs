@@ -68,7 +68,7 @@ impl Settings {
         rjit_jit::Options {
             reference_shift: rjit_heap::shift() as u8,
             disabled: self.disabled,
-            snapshot_barrier: false,
+            snapshot_barrier: rjit_vm::gc::needs_snapshot_barrier(),
             stress_deopt: options.stress_deopt,
             verify: options.verify_ir,
             print_ir: options.print_ir,

@@ -139,6 +139,8 @@ impl Tiering {
         }
         counters::COMPILATION_MICROS.add(started.elapsed().as_micros() as u64);
         match outcome {
+            // The collector changed its barrier meanwhile. The target is asked for again if it stays hot.
+            Ok(_) if request.options.snapshot_barrier != rjit_vm::gc::needs_snapshot_barrier() => {}
             Ok(compiled) => {
                 self.reporter.compiled(number, target, tier, &compiled, started.elapsed());
                 self.deliver(thread, target, tier, rank, compiled, findings);

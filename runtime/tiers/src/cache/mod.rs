@@ -49,6 +49,9 @@ enum Topic {
     Profile,
     /// A constant static field whose value differs between runs. Only the entry's presence counts.
     VaryingField,
+    /// Code with the snapshot barrier, which a run may come to need halfway.
+    EntryWithBarrier,
+    LoopWithBarrier,
 }
 
 /// Entries that are ready to be written.
@@ -116,6 +119,11 @@ impl Cache {
         self.names.lock().add(class);
     }
 
+    /// For when the keys of code change.
+    pub fn forget_versions(&self) {
+        self.versions.lock().clear();
+    }
+
     pub fn forget_classes(&self, is_dead: &dyn Fn(&Class) -> bool) {
         self.names.lock().forget(is_dead);
         self.versions.lock().retain(|target, _| !is_dead(target.method.class()));
@@ -126,7 +134,12 @@ impl Cache {
     }
 
     fn code_key(&self, thread: &Thread, Target { method, loop_entry }: Target) -> u64 {
-        let topic = if loop_entry.is_some() { Topic::Loop } else { Topic::Entry };
+        let topic = match (loop_entry, rjit_vm::gc::needs_snapshot_barrier()) {
+            (None, false) => Topic::Entry,
+            (None, true) => Topic::EntryWithBarrier,
+            (Some(_), false) => Topic::Loop,
+            (Some(_), true) => Topic::LoopWithBarrier,
+        };
         self.key(thread, method.class(), topic, method.position(), loop_entry.unwrap_or(0))
     }
 

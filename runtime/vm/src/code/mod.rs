@@ -124,21 +124,22 @@ impl Thread {
     pub fn invalidate(&mut self, ids: &[u32]) {
         let mut ids = ids.to_vec();
         ids.sort_unstable();
-        let is_named = |code: &CompiledCode| ids.binary_search(&code.id).is_ok();
-        self.stop_the_world(|_, world| {
-            let named: Vec<_> = INSTALLED.lock().iter().copied().filter(|code| is_named(code)).collect();
-            for code in named {
-                code.state.is_invalid.store(true, Relaxed);
-                code.retire();
-            }
-            for thread in world.threads() {
-                let frames = thread.frames().filter_map(|frame| match frame {
-                    Frame::Compiled(frame) if is_named(frame.code) => Some(frame),
-                    _ => None,
-                });
-                frames.collect::<Vec<_>>().into_iter().for_each(|frame| frame.patch(thread));
-            }
+        self.stop_the_world(|_, world| invalidate_stopped(world, |code| ids.binary_search(&code.id).is_ok()));
+    }
+}
+
+pub(crate) fn invalidate_stopped(world: &mut World, is_named: impl Fn(&CompiledCode) -> bool) {
+    let named: Vec<_> = INSTALLED.lock().iter().copied().filter(|code| is_named(code)).collect();
+    for code in named {
+        code.state.is_invalid.store(true, Relaxed);
+        code.retire();
+    }
+    for thread in world.threads() {
+        let frames = thread.frames().filter_map(|frame| match frame {
+            Frame::Compiled(frame) if is_named(frame.code) => Some(frame),
+            _ => None,
         });
+        frames.collect::<Vec<_>>().into_iter().for_each(|frame| frame.patch(thread));
     }
 }
 

@@ -3,10 +3,10 @@
 mod config;
 mod idle;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
-use rjit_heap::{Cause, Mutators, Root, Tlab};
+use rjit_heap::{Cause, Mutators, Policy, Root, Tlab};
 
 pub(crate) use config::heap_config;
 
@@ -24,6 +24,13 @@ const STRESS_INTERVAL: u32 = 4;
 
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
 static REFERENCES_PENDING: Condvar = Condvar::new();
+
+static HAS_TURNED_CONCURRENT: AtomicBool = AtomicBool::new(false);
+
+/// Whether compiled code must have the snapshot barrier. It can only come true, and only at a safepoint.
+pub fn needs_snapshot_barrier() -> bool {
+    vm().heap.config().policy == Policy::Concurrent || HAS_TURNED_CONCURRENT.load(Relaxed)
+}
 
 struct Roots<'w> {
     world: &'w mut World,
@@ -62,7 +69,12 @@ impl Mutators for Roots<'_> {
     }
 
     fn require_snapshot_barrier(&mut self) -> bool {
-        vm().tiers().is_none()
+        if !needs_snapshot_barrier() {
+            HAS_TURNED_CONCURRENT.store(true, Relaxed);
+            vm().tiers().inspect(|tiers| tiers.barrier_changing());
+            code::invalidate_stopped(self.world, |_| true);
+        }
+        true
     }
 }
 
