@@ -42,6 +42,8 @@ leaves! {
     CopyReferences,
     /// `(a: *const u8, b: *const u8, bytes: usize) -> isize`: where they first differ, or -1.
     Mismatch,
+    /// `(cells: *mut u32, object)`: adds an object, which may be null, to a type profile.
+    ProfileType,
     /// `(object)`, which may be null: the snapshot barrier.
     KeepAlive,
     /// `(receiver, member name) -> u32`: the method that `linkToVirtual` or `linkToInterface` calls,
@@ -69,6 +71,9 @@ pub enum RelocationKind {
     Absolute64,
     /// 32 bits, less the address of those bits.
     Relative32,
+    /// The 4 KB pages from an `adrp` to the address, and the rest of it in an `add`. Other bits stay.
+    RelativePage,
+    InPage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +115,14 @@ impl Compiled {
             match kind {
                 RelocationKind::Absolute64 => place[..8].copy_from_slice(&target.to_le_bytes()),
                 RelocationKind::Absolute32 => place[..4].copy_from_slice(&narrow(target)),
+                RelocationKind::RelativePage | RelocationKind::InPage => {
+                    let pages = ((target >> 12) - ((base as i64 + i64::from(offset)) >> 12)) as u32;
+                    let field = match kind {
+                        RelocationKind::InPage => (target as u32 & 0xfff) << 10,
+                        _ => (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5,
+                    };
+                    place.iter_mut().zip(field.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+                }
                 RelocationKind::Relative32 => {
                     place[..4].copy_from_slice(&narrow(target - base as i64 - i64::from(offset)));
                 }

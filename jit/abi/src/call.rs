@@ -21,8 +21,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Integer argument registers, the one that carries the method included.
-pub const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+/// Integer argument registers, the one that carries the method included. Every processor uses this many.
+pub const INTEGER_REGISTERS: usize = 6;
 pub const FLOAT_REGISTERS: usize = 8;
 
 /// The runtime's entry points for compiled code.

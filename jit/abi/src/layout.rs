@@ -102,6 +102,10 @@ pub mod class {
     pub const IS_HIDDEN: u8 = 8;
     pub const IS_FINALIZABLE: u8 = 16;
 
+    /// u16: the class file's access flags.
+    pub const ACCESS: i32 = 94;
+    /// u16: what `Class.getModifiers` gives.
+    pub const MODIFIERS: i32 = 108;
     /// u32 each: see [`super::lock`]. They change only while every thread is at a safepoint.
     pub const BIAS: i32 = 96;
     pub const FIRST_LOCK: i32 = 100;

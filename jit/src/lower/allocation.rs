@@ -44,7 +44,7 @@ impl Lowering<'_> {
         operands: &[clif::Value],
     ) -> clif::Value {
         let call = self.call_preserving(helper, operands);
-        self.add_site(call, inst, values, None);
+        self.add_site(call, inst, values);
         self.load_from_thread(I64, thread::RESULT)
     }
 

@@ -86,7 +86,7 @@ impl Lowering<'_> {
         };
         let (name, signature) = (self.name(symbol), self.import_signature(convention, args, result));
         let data =
-            clif::ExtFuncData { name, signature, colocated: matches!(symbol, Symbol::Stub(_)), patchable: false };
+            clif::ExtFuncData { name, signature, colocated: super::STUBS_ARE_NEAR && matches!(symbol, Symbol::Stub(_)), patchable: false };
         *self.symbols.functions.entry(symbol).or_insert(self.cursor.func.import_function(data))
     }
 
@@ -120,7 +120,7 @@ impl Lowering<'_> {
         self.end_detour(detour, inst, |this, values| {
             let operands: Vec<_> = operands.iter().map(|&constant| this.get(constant)).collect();
             let call = this.call_preserving(helper, &operands);
-            this.add_site(call, inst, values, None);
+            this.add_site(call, inst, values);
             None
         });
     }
@@ -165,7 +165,7 @@ impl Lowering<'_> {
             let call = self.cursor.ins().call_indirect(signature, entry, &registers);
             (call, self.cursor.func.dfg.inst_results(call).first().copied())
         };
-        self.add_site(call, inst, &values, None);
+        self.add_site(call, inst, &values);
         if let Some(register) = register.or_else(|| result.map(|ty| self.load_from_thread(ty, thread::RESULT))) {
             self.homes.define(inst, register);
         }

@@ -3,7 +3,7 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self as clif, InstBuilder, JumpTableData};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
 use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
 
@@ -15,15 +15,30 @@ use crate::vm::ClassId;
 const STRESS_PERIOD: i64 = 10_007;
 /// No call has this many arguments outside registers, so the last place is free for the stress counter.
 const STRESS_COUNTER: i32 = thread::ARGUMENTS + 8 * (thread::ARGUMENT_COUNT as i32 - 1);
-/// Fewer cases are compared one by one.
-const MIN_TABLE_CASES: usize = 5;
 
 impl Lowering<'_> {
-    /// Not zero if the comparison gives `answer`.
-    fn compare(&mut self, test: Test, operands: [Value; 2], answer: bool) -> clif::Value {
-        if let Test::Exactly(class) = test {
+    /// Whether a test is one comparison of integers.
+    pub(super) fn is_one_comparison(&self, test: Test, first: Value) -> bool {
+        match test {
+            Test::Equal | Test::Less | Test::Below => !matches!(self.graph.kind(first), Kind::Float | Kind::Double),
+            Test::Instance(class, None) => {
+                let info = self.vm.class(class);
+                !info.is_interface && info.check_offset != class::LAST_SUPERTYPE as u32
+            }
+            _ => matches!(test, Test::Exactly(_)),
+        }
+    }
+
+    /// Not zero if the test, which is one comparison, gives `answer`.
+    pub(super) fn compare(&mut self, test: Test, operands: [Value; 2], answer: bool) -> clif::Value {
+        if let Test::Exactly(class) | Test::Instance(class, _) = test {
             let (object, wanted) = (self.get(operands[0]), self.class_word(class));
-            let actual = self.load(I32, object, object::CLASS);
+            let actual = if test == Test::Exactly(class) {
+                self.load(I32, object, object::CLASS)
+            } else {
+                let sub = self.load_address(object, object::CLASS);
+                self.load(I32, sub, self.vm.class(class).check_offset as i32)
+            };
             return self.cursor.ins().icmp(if answer { IntCC::Equal } else { IntCC::NotEqual }, wanted, actual);
         }
         let [left, right] = operands.map(|operand| self.get(operand));
@@ -64,7 +79,7 @@ impl Lowering<'_> {
         self.cursor.ins().brif(condition, targets[usize::from(is_likely)], &[], targets[usize::from(!is_likely)], &[]);
     }
 
-    fn choose_if_equal(&mut self, left: clif::Value, right: clif::Value, targets: [clif::Block; 2], is_likely: bool) {
+    pub(super) fn choose_if_equal(&mut self, left: clif::Value, right: clif::Value, targets: [clif::Block; 2], is_likely: bool) {
         self.choose(targets, is_likely, |this, answer| {
             this.cursor.ins().icmp(if answer { IntCC::Equal } else { IntCC::NotEqual }, left, right)
         });
@@ -78,7 +93,10 @@ impl Lowering<'_> {
                 if let Some(answer) = null {
                     self.leave_if_null(object, targets[usize::from(!answer)]);
                 }
-                self.branch_on_instance(object, class, targets, is_likely);
+                if self.is_one_comparison(Test::Instance(class, None), operands[0]) {
+                    return self.choose(targets, is_likely, |this, answer| this.compare(test, operands, answer));
+                }
+                self.branch_on_instance(object, class, targets);
             }
             Test::NullOrInstance => {
                 let (object, sup) = (self.get(operands[0]), self.address(operands[1]));
@@ -107,19 +125,15 @@ impl Lowering<'_> {
         self.leave_if(is_null, target);
     }
 
-    fn branch_on_instance(&mut self, object: clif::Value, class: ClassId, targets: [clif::Block; 2], is_likely: bool) {
+    fn branch_on_instance(&mut self, object: clif::Value, class: ClassId, targets: [clif::Block; 2]) {
         let (info, sub) = (self.vm.class(class), self.load_address(object, object::CLASS));
         if info.is_interface {
             self.probe_itable(sub, class, info.interface_hash, targets[1]);
             return self.jump_to(targets[0], &[]);
         }
         let sup = self.class_word(class);
-        if info.check_offset == class::LAST_SUPERTYPE as u32 {
-            let sup = self.cursor.ins().uextend(I64, sup);
-            return self.branch_on_subtype(sub, sup, targets);
-        }
-        let found = self.load(I32, sub, info.check_offset as i32);
-        self.choose_if_equal(sup, found, targets, is_likely);
+        let sup = self.cursor.ins().uextend(I64, sup);
+        self.branch_on_subtype(sub, sup, targets);
     }
 
     fn branch_on_subtype(&mut self, sub: clif::Value, sup: clif::Value, targets: [clif::Block; 2]) {
@@ -164,57 +178,5 @@ impl Lowering<'_> {
         self.jump_to(join, &[none]);
         self.cursor.goto_bottom(join);
         self.block_parameter(join, I32)
-    }
-
-    pub(super) fn switch(&mut self, key: Value, cases: &[(i32, u32)]) {
-        let (key, data) = (self.get(key), &self.graph.blocks[self.block]);
-        let target = |this: &mut Self, arm: u32| this.block_for(data.succs[arm as usize]);
-        // A case that is taken most of the time is tried first.
-        let is_dominant = |case: &&(i32, u32)| {
-            self.graph.blocks[data.succs[case.1 as usize]].frequency > 0.6 * data.frequency
-                && cases.iter().filter(|other| other.1 == case.1).count() == 1
-        };
-        if let Some(&(case, arm)) = cases.iter().find(is_dominant) {
-            let (case, targets) = (self.number(I32, case.into()), [target(self, arm), self.next_block()]);
-            self.choose_if_equal(key, case, targets, true);
-            self.cursor.goto_bottom(targets[1]);
-        }
-        let cases: Vec<_> = cases.iter().map(|&(case, arm)| (i64::from(case), target(self, arm))).collect();
-        let default = target(self, 0);
-        self.search(key, &cases, default);
-    }
-
-    /// Splits the cases in halves until they are few or dense.
-    fn search(&mut self, key: clif::Value, cases: &[(i64, clif::Block)], default: clif::Block) {
-        if cases.len() < MIN_TABLE_CASES {
-            for &(case, target) in cases {
-                let case = self.number(I32, case);
-                let is_case = self.cursor.ins().icmp(IntCC::Equal, key, case);
-                self.leave_if(is_case, target);
-            }
-            return self.jump_to(default, &[]);
-        }
-        let (low, high) = (cases[0].0, cases[cases.len() - 1].0);
-        if high - low < 12 * cases.len() as i64 {
-            let mut targets = vec![default; (high - low + 1) as usize];
-            cases.iter().for_each(|&(case, target)| targets[(case - low) as usize] = target);
-            let dfg = &mut self.cursor.func.dfg;
-            let (calls, default) = (
-                targets.into_iter().map(|it| dfg.block_call(it, &[])).collect::<Vec<_>>(),
-                dfg.block_call(default, &[]),
-            );
-            let table = self.cursor.func.create_jump_table(JumpTableData::new(default, &calls));
-            let offset = self.number(I32, low);
-            let index = if low == 0 { key } else { self.cursor.ins().isub(key, offset) };
-            self.cursor.ins().br_table(index, table);
-            return;
-        }
-        let (lower, upper) = cases.split_at(cases.len() / 2);
-        let (pivot, above) = (self.number(I32, upper[0].0), self.next_block());
-        let is_above = self.cursor.ins().icmp(IntCC::SignedGreaterThanOrEqual, key, pivot);
-        self.leave_if(is_above, above);
-        self.search(key, lower, default);
-        self.cursor.goto_bottom(above);
-        self.search(key, upper, default);
     }
 }

@@ -138,6 +138,13 @@ impl Lowering<'_> {
             return self.symbol(symbol);
         }
         let register = self.get(value);
+        let dfg = &self.cursor.func.dfg;
+        if matches!(self.graph[value].op, Op::ClassOf | Op::Metadata(..))
+            && let Some(inst) = dfg.value_def(register).inst()
+            && let clif::InstructionData::Unary { opcode: clif::Opcode::Ireduce, arg } = dfg.insts[inst]
+        {
+            return arg;
+        }
         if self.graph.kind(value) == Kind::Int { self.cursor.ins().uextend(I64, register) } else { register }
     }
 
@@ -168,6 +175,16 @@ impl Lowering<'_> {
     /// Stores values in a block that does not lead back to the main path.
     pub(super) fn write_back_aside(&mut self, values: &[Value]) {
         values.iter().for_each(|&value| self.write_back(value, self.homes.holdings[value]));
+    }
+
+    /// Stores these values for good, unless more than `limit` have yet to be stored.
+    pub(super) fn write_back_few(&mut self, values: &[Value], limit: usize) -> bool {
+        let is_few = values.iter().filter(|&&value| !self.homes.holdings[value].is_stored).count() <= limit;
+        if is_few {
+            self.write_back_aside(values);
+            values.iter().for_each(|&value| self.homes.holdings[value].is_stored = true);
+        }
+        is_few
     }
 
     fn is_used_later(&self, value: Value, as_operand: bool) -> bool {

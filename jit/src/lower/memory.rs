@@ -5,15 +5,12 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData};
 use rjit_abi::call::Helper;
-use rjit_abi::layout::{object, profile, space};
+use rjit_abi::layout::{profile, space};
 
-use super::{Lowering, TRUSTED, machine_type};
+use super::{IS_STRONGLY_ORDERED, Lowering, TRUSTED, machine_type};
 use crate::ir::{Access, Atomic, Order, Place, Value};
 use crate::output::{Leaf, Symbol};
 use crate::vm::{MethodId, Storage};
-
-/// Whether loads acquire and stores release without a fence.
-const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
 
 /// The integer type of a value in memory.
 fn bits_type(storage: Storage) -> clif::Type {
@@ -107,7 +104,13 @@ impl Lowering<'_> {
         if access.order == Order::Ordered {
             self.fence(false);
         }
-        self.store(bits, base, offset);
+        if is_reference && !IS_STRONGLY_ORDERED && !self.graph.is_zero(value) {
+            // Any such store may publish an object, whose header and final fields must be seen first.
+            let address = self.cursor.ins().iadd_imm_s(base, i64::from(offset));
+            self.cursor.ins().atomic_store(TRUSTED, bits, address);
+        } else {
+            self.store(bits, base, offset);
+        }
         if needs_barriers && !self.graph.is_zero(value) {
             self.mark_card(base, if matches!(access.place, Place::Field(_)) { 0 } else { offset });
         }
@@ -145,6 +148,8 @@ impl Lowering<'_> {
             Atomic::Exchange => self.cursor.ins().atomic_rmw(ty, TRUSTED, AtomicRmwOp::Xchg, address, operands[0]),
             Atomic::Add => self.cursor.ins().atomic_rmw(ty, TRUSTED, AtomicRmwOp::Add, address, operands[0]),
         };
+        // An exclusive store does not by itself stay ahead of a later plain load.
+        self.fence(false);
         if storage != Storage::Reference {
             return old;
         }
@@ -189,34 +194,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn profile_type(&mut self, method: MethodId, first: u32, object: Value) {
-        let (is_nullable, object) = (!self.graph[object].ty.is_non_null(), self.get(object));
-        let (cells, done) = (self.profile_cells(method), self.next_block());
-        let offset = |cell: u32| 4 * (first + cell) as i32;
-        if is_nullable {
-            let if_null = self.add_block(true);
-            self.leave_if_null(object, if_null);
-            let rest = self.current_block();
-            self.cursor.goto_bottom(if_null);
-            let seen = self.number(I32, 1);
-            self.store(seen, cells, offset(profile::NULL_SEEN));
-            self.jump_to(done, &[]);
-            self.cursor.goto_bottom(rest);
-        }
-        let class = self.load(I32, object, object::CLASS);
-        for (row, count) in
-            [(profile::FIRST_CLASS, profile::FIRST_COUNT), (profile::SECOND_CLASS, profile::SECOND_COUNT)]
-        {
-            let known = self.load(I32, cells, offset(row));
-            let owner = self.cursor.ins().select(known, known, class);
-            let (is_other, other) = (self.cursor.ins().icmp(IntCC::NotEqual, owner, class), self.next_block());
-            self.leave_if(is_other, other);
-            self.store(class, cells, offset(row));
-            self.add_to_cell(cells, first + count, 1);
-            self.jump_to(done, &[]);
-            self.cursor.goto_bottom(other);
-        }
-        self.add_to_cell(cells, first + profile::OTHER_COUNT, 1);
-        self.jump_to(done, &[]);
-        self.cursor.goto_bottom(done);
+        let (object, cells) = (self.get(object), self.profile_cells(method));
+        let cells = self.cursor.ins().iadd_imm_u(cells, 4 * i64::from(first));
+        self.call_routine(Leaf::ProfileType, &[cells, object], None);
     }
 }

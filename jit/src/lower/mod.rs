@@ -11,7 +11,9 @@ mod homes;
 mod memory;
 mod monitors;
 mod sites;
+mod switches;
 mod symbols;
+mod x86_64;
 mod vectors;
 
 use cranelift_codegen::Context;
@@ -31,9 +33,14 @@ use crate::Error;
 use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};
 use crate::output::Compiled;
 use crate::request::Request;
-use crate::vm::Vm;
+use crate::vm::{Storage, Vm};
 
+/// Whether loads acquire and stores release without a fence.
+const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
+/// Whether a direct call reaches across the code heap.
+const STUBS_ARE_NEAR: bool = cfg!(target_arch = "x86_64");
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+const TRAP: TrapCode = TrapCode::unwrap_user(1);
 /// A block is moved out of line if it runs less often than this for each run of its loop or method.
 const COLD: f32 = 0.004;
 /// The stack check comes after the frame is made, so the frame must fit the stack's reserve.
@@ -109,8 +116,9 @@ pub fn lower(
     if let Some(assembly) = &code.vcode {
         vm.log(assembly);
     }
-    let frames = sites.finish(&code.buffer, frame)?;
-    symbols.finish(&code.buffer, frames)
+    let mut compiled = symbols.finish(&code.buffer)?;
+    compiled.frames = sites.finish(&code.buffer, frame, &mut compiled)?;
+    Ok(compiled)
 }
 
 impl Lowering<'_> {
@@ -143,10 +151,15 @@ impl Lowering<'_> {
             }
             Op::Compare(if_nan) => return Some(self.three_way(args[0], args[1], if_nan)),
             Op::Select(test) => return Some(self.select(test, args)),
-            Op::ClassOf | Op::ArrayLength => {
-                let offset = if inst.op == Op::ClassOf { object::CLASS } else { object::ARRAY_LENGTH };
-                let object = self.get(args[0]);
-                return Some(self.load(I32, object, offset));
+            Op::ArrayLength => {
+                let array = self.get(args[0]);
+                return Some(self.load(I32, array, object::ARRAY_LENGTH));
+            }
+            // These are loaded whole, so that they need no extending where they serve as addresses.
+            Op::ClassOf | Op::Metadata(_, Storage::Int) => {
+                let base = self.address(args[0]);
+                let whole = self.load_address(base, if let Op::Metadata(offset, _) = inst.op { offset } else { object::CLASS });
+                return Some(self.cursor.ins().ireduce(I32, whole));
             }
             Op::Metadata(offset, storage) => {
                 let base = self.address(args[0]);
@@ -271,7 +284,7 @@ impl Lowering<'_> {
     }
 
     fn unreachable(&mut self) {
-        self.cursor.ins().trap(TrapCode::unwrap_user(1));
+        self.cursor.ins().trap(TRAP);
     }
 
     fn number(&mut self, ty: clif::Type, value: i64) -> clif::Value {

@@ -47,7 +47,7 @@ impl Lowering<'_> {
         self.rejoin(&detour, None);
         self.end_detour(detour, inst, |this, values| {
             let call = this.call_preserving(Helper::MonitorEnter, &[object]);
-            this.add_site(call, inst, values, None);
+            this.add_site(call, inst, values);
             None
         });
     }
@@ -94,7 +94,7 @@ impl Lowering<'_> {
         self.rejoin(&detour, Some(hash));
         let result = self.end_detour(detour, inst, |this, values| {
             let call = this.call_preserving(Helper::IdentityHash, &[object]);
-            this.add_site(call, inst, values, None);
+            this.add_site(call, inst, values);
             Some(this.load_from_thread(I32, thread::RESULT))
         });
         result.expect("both sides give the hash")

@@ -1,16 +1,18 @@
 //! Describes each call to the runtime, and makes the exits to the interpreter.
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{self as clif, SourceLoc};
+use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc};
 use cranelift_codegen::{Final, FinalizedMachExceptionHandler, MachBufferFinalized};
 use cranelift_entity::SecondaryMap;
 use rjit_abi::call::Stub;
 use rjit_abi::frames::*;
 
-use super::Lowering;
+use super::{Lowering, TRAP, x86_64};
 use super::symbols::Table;
 use crate::Error;
 use crate::ir::{Bet, Kind, Op, Removed, StateId, Test, Value};
+use crate::output::Compiled;
+use crate::request::Tier;
 use crate::vm::Constant;
 
 /// Until the frame is laid out, a `FrameSlot` in here counts up from the start of the homes.
@@ -20,13 +22,15 @@ pub struct Sites {
     constants: Table<u64>,
     /// The scopes that name no removed object, and so serve any site.
     scopes: SecondaryMap<StateId, Option<u32>>,
+    /// By source location: the site of a call, or of a conditional trap.
+    marks: Vec<(usize, bool)>,
 }
 
-/// A block that deoptimizes.
+/// A place that deoptimizes: a block, or else a call that conditional traps are led to.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Exit {
     state: StateId,
-    block: clif::Block,
+    block: Option<clif::Block>,
     site: usize,
 }
 
@@ -40,7 +44,7 @@ fn append<T: PartialEq>(all: &mut Vec<T>, entries: Vec<T>) -> Run {
 }
 
 impl Sites {
-    pub fn finish(self, buffer: &MachBufferFinalized<Final>, homes: clif::StackSlot) -> Result<FrameTable, Error> {
+    pub fn finish(self, buffer: &MachBufferFinalized<Final>, homes: clif::StackSlot, compiled: &mut Compiled) -> Result<FrameTable, Error> {
         if self.constants.is_overfull() {
             return Err(Error::TooLarge("too many constants"));
         }
@@ -62,11 +66,26 @@ impl Sites {
             let Some(range) = range.filter(|range| range.start < call.ret_addr && !range.loc.is_default()) else {
                 continue;
             };
-            let mut site = Site { return_offset: call.ret_addr, ..described[range.loc.bits() as usize] };
+            let mut site = Site { return_offset: call.ret_addr, ..described[self.marks[range.loc.bits() as usize].0] };
             if let [FinalizedMachExceptionHandler::Default(pad)] = *call.exception_handlers {
                 site.on_throw = OnThrow::Land(pad);
             }
             table.sites.push(site);
+        }
+
+        let mut jumps = Vec::new();
+        for range in ranges.iter().filter(|range| !range.loc.is_default()) {
+            if let (site, true) = self.marks[range.loc.bits() as usize] {
+                jumps.extend(x86_64::find_jump_to_trap(buffer, range.start..range.end).map(|end| (site, end)));
+            }
+        }
+        if jumps.len() != self.marks.iter().filter(|mark| mark.1).count() {
+            return Err(Error::Internal("a guard's jump was not found".into()));
+        }
+        jumps.sort_unstable();
+        for group in jumps.chunk_by(|a, b| a.0 == b.0) {
+            let return_offset = x86_64::append_exit(compiled, group.iter().map(|jump| jump.1));
+            table.sites.push(Site { return_offset, ..described[group[0].0] });
         }
         Ok(table)
     }
@@ -74,17 +93,26 @@ impl Sites {
 
 impl Lowering<'_> {
     /// Describes a call, at which `values` are in their slots.
-    pub(super) fn add_site(&mut self, call: clif::Inst, inst: Value, values: &[Value], bet: Option<Bet>) -> usize {
+    pub(super) fn add_site(&mut self, call: clif::Inst, inst: Value, values: &[Value]) {
+        let site = self.describe_site(inst, values, None);
+        self.mark(call, site, false);
+    }
+
+    fn mark(&mut self, inst: clif::Inst, site: usize, is_trap: bool) {
+        self.cursor.func.set_srcloc(inst, SourceLoc::new(self.sites.marks.len() as u32));
+        self.sites.marks.push((site, is_trap));
+    }
+
+    fn describe_site(&mut self, inst: Value, values: &[Value], bet: Option<Bet>) -> usize {
         let (graph, id) = (self.graph, self.graph[inst].state.expect("a site has a state"));
         let state = &graph.states[id];
         let references = values.iter().filter(|&&value| graph.kind(value) == Kind::Reference);
         let references = references.map(|&value| FrameSlot(self.slot(value))).collect();
         let removed = state.removed.iter().map(|object| self.removed_object(object, &state.removed)).collect();
-        let mut elided_locks = 0;
-        if !state.removed.is_empty() {
-            let innermost_first = graph.scopes(id).flat_map(|scope| scope.locks().iter().rev());
-            elided_locks = innermost_first.fold(0, |bits, &lock| bits << 1 | u16::from(graph[lock].op == Op::Virtual));
-        }
+        let elided_locks = graph.scopes(id).fold(0, |inner, scope| {
+            let locks = scope.locks().iter().rev();
+            locks.fold(inner, |bits, &lock| bits << 1 | u16::from(graph[lock].op == Op::Virtual)) | scope.nested_locks
+        });
         let site = Site {
             return_offset: 0,
             scope: self.scope(id, &state.removed).0,
@@ -95,7 +123,6 @@ impl Lowering<'_> {
             on_throw: if state.catches { OnThrow::Deoptimize } else { OnThrow::Unwind },
             trap: bet.map(|bet| self.trap(bet)),
         };
-        self.cursor.func.set_srcloc(call, SourceLoc::new(self.sites.table.sites.len() as u32));
         self.sites.table.sites.push(site);
         self.sites.table.sites.len() - 1
     }
@@ -167,38 +194,59 @@ impl Lowering<'_> {
         }
     }
 
-    /// The block that deoptimizes at an instruction's state, as this path stands now.
-    fn exit(&mut self, inst: Value, bet: Option<Bet>) -> clif::Block {
+    /// How many values a guard may store on the way past it, so as to be a trap.
+    fn stores_allowed(&self) -> usize {
+        match (self.graph.blocks[self.block].frequency, self.cfg.loop_index(self.block)) {
+            _ if self.request.tier == Tier::Quick => usize::MAX,
+            (..0.15, _) => usize::MAX,
+            (_, None) => 2,
+            (_, Some(_)) => 0,
+        }
+    }
+
+    /// The exit for an instruction's state, as this path stands now. It is a block unless it `may_trap`.
+    fn exit(&mut self, inst: Value, bet: Option<Bet>, may_trap: bool) -> Exit {
         let state = self.graph[inst].state.expect("an exit has a state");
         let shared = bet.filter(|bet| bet.shares_exit);
-        if let Some((bet, exit)) = shared.zip(self.homes.exit.filter(|exit| exit.state == state)) {
+        let earlier = self.homes.exit.filter(|exit| exit.state == state && (may_trap || exit.block.is_some()));
+        if let Some((bet, exit)) = shared.zip(earlier) {
             if Some(self.trap(bet)) != self.sites.table.sites[exit.site].trap {
                 let trap = self.trap(Bet { reason: Reason::Shared, at: self.graph.states[state].at, ..bet });
                 self.sites.table.sites[exit.site].trap = Some(trap);
             }
-            return exit.block;
+            return exit;
         }
-        let (current, block, values) = (self.current_block(), self.add_block(true), self.state_values(inst));
-        self.cursor.goto_bottom(block);
-        self.write_back_aside(&values);
-        let call = self.call_stub(Stub::Deoptimize, None);
-        let site = self.add_site(call, inst, &values, bet);
-        self.unreachable();
-        self.cursor.goto_bottom(current);
-        if shared.is_some() {
-            self.homes.exit = Some(Exit { state, block, site });
+        let values = self.state_values(inst);
+        let mut exit = Exit { state, block: None, site: self.describe_site(inst, &values, bet) };
+        if !(may_trap && self.write_back_few(&values, self.stores_allowed())) {
+            let current = self.current_block();
+            let block = *exit.block.insert(self.add_block(true));
+            self.cursor.goto_bottom(block);
+            self.write_back_aside(&values);
+            let call = self.call_stub(Stub::Deoptimize, None);
+            self.mark(call, exit.site, false);
+            self.unreachable();
+            self.cursor.goto_bottom(current);
         }
-        block
+        self.homes.exit = shared.map(|_| exit).or(self.homes.exit);
+        exit
     }
 
     pub(super) fn guard(&mut self, inst: Value, test: Test, expected: bool, bet: Option<Bet>) {
-        let (exit, next, args) = (self.exit(inst, bet), self.next_block(), &self.graph[inst].args);
-        self.branch(test, [args[0], args[1]], if expected { [next, exit] } else { [exit, next] }, expected);
+        let operands = [self.graph[inst].args[0], self.graph[inst].args[1]];
+        let exit = self.exit(inst, bet, x86_64::IS_HOST && self.is_one_comparison(test, operands[0]));
+        let Some(block) = exit.block else {
+            let fails = self.compare(test, operands, !expected);
+            let trap = self.cursor.ins().trapnz(fails, TRAP);
+            return self.mark(trap, exit.site, true);
+        };
+        let next = self.next_block();
+        self.branch(test, operands, if expected { [next, block] } else { [block, next] }, expected);
         self.cursor.goto_bottom(next);
     }
 
     pub(super) fn deoptimize(&mut self, inst: Value, bet: Option<Bet>) {
-        let exit = self.exit(inst, bet);
+        let exit = self.exit(inst, bet, false).block.expect("it is no trap");
         self.jump_to(exit, &[]);
     }
 }

@@ -7,7 +7,6 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, ExternalName, GlobalValueData, InstBuilder, UserExternalName};
 use cranelift_codegen::{Final, FinalizedRelocTarget, MachBufferFinalized};
 use hashbrown::HashMap;
-use rjit_abi::frames::FrameTable;
 
 use super::Lowering;
 use crate::Error;
@@ -71,7 +70,7 @@ impl Symbols {
         self.objects.number(object)
     }
 
-    pub fn finish(self, buffer: &MachBufferFinalized<Final>, frames: FrameTable) -> Result<Compiled, Error> {
+    pub fn finish(self, buffer: &MachBufferFinalized<Final>) -> Result<Compiled, Error> {
         if self.methods.is_overfull()
             || self.classes.is_overfull()
             || self.objects.is_overfull()
@@ -87,6 +86,8 @@ impl Symbols {
             let kind = match reloc.kind {
                 Reloc::Abs8 => RelocationKind::Absolute64,
                 Reloc::X86PCRel4 | Reloc::X86CallPCRel4 => RelocationKind::Relative32,
+                Reloc::Aarch64AdrPrelPgHi21 => RelocationKind::RelativePage,
+                Reloc::Aarch64AddAbsLo12Nc => RelocationKind::InPage,
                 _ => return Err(unsupported()),
             };
             let symbol = self.names.entries[name.as_u32() as usize];
@@ -95,11 +96,10 @@ impl Symbols {
         Ok(Compiled {
             code: buffer.data().to_vec(),
             relocations: relocations.collect::<Result<_, _>>()?,
-            frames,
             methods: self.methods.entries,
             classes: self.classes.entries,
             objects: self.objects.entries,
-            bytecode_size: 0,
+            ..Compiled::default()
         })
     }
 }

@@ -6,8 +6,12 @@ use std::ffi::c_void;
 ///
 /// # Safety
 /// `context` is the third argument of a signal handler.
-#[cfg(target_arch = "x86_64")]
 pub unsafe fn program_counter(context: *mut c_void) -> usize {
     // SAFETY: passed on from the caller.
-    unsafe { (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RIP as usize] as usize }
+    let registers = unsafe { &(*context.cast::<libc::ucontext_t>()).uc_mcontext };
+    #[cfg(target_arch = "x86_64")]
+    let counter = registers.gregs[libc::REG_RIP as usize];
+    #[cfg(target_arch = "aarch64")]
+    let counter = registers.pc;
+    counter as usize
 }

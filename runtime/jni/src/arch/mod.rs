@@ -1,7 +1,7 @@
 //! The C calling convention of each processor: calls with any arguments, and variadic functions.
 
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod processor;
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) use x86_64::*;
+pub(crate) use processor::*;

@@ -20,6 +20,8 @@ const GRANULE: usize = 64;
 
 pub struct CodeHeap {
     file: File,
+    /// The address that the file's first byte stands for.
+    file_start: usize,
     owners: MmapMut,
     space: Mutex<Space>,
 }
@@ -32,6 +34,15 @@ struct Space {
 
 static HEAP: OnceLock<io::Result<CodeHeap>> = OnceLock::new();
 
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(c"rjit-code".as_ptr(), libc::MFD_CLOEXEC) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: a new descriptor has no other owner.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
 impl CodeHeap {
     /// Maps the heap on first use.
     pub fn get() -> Result<&'static CodeHeap, &'static io::Error> {
@@ -39,22 +50,19 @@ impl CodeHeap {
     }
 
     fn map() -> io::Result<Self> {
-        // SAFETY: the name is a C string, and a new descriptor has no other owner.
-        let file = unsafe {
-            let descriptor = libc::memfd_create(c"rjit-code".as_ptr(), libc::MFD_CLOEXEC);
-            if descriptor < 0 {
-                return Err(io::Error::last_os_error());
-            }
-            File::from_raw_fd(descriptor)
+        // `perf` looks for Java names only in anonymous memory, which the process's own memory file can write.
+        let (file, file_start, sharing) = match crate::vm().options.perf_map {
+            true => (File::options().write(true).open("/proc/self/mem")?, 0, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS),
+            false => (memory_file()?, CODE.start, libc::MAP_SHARED),
         };
-        let (access, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
+        let (access, flags) = (libc::PROT_READ | libc::PROT_EXEC, sharing | libc::MAP_FIXED_NOREPLACE);
         // SAFETY: with NOREPLACE the call cannot disturb an existing mapping.
         if unsafe { libc::mmap(CODE.start as _, CODE.len(), access, flags, file.as_raw_fd(), 0) } as usize != CODE.start
         {
             return Err(io::Error::last_os_error());
         }
         let owners = MmapOptions::new().len(CODE.len() / GRANULE * size_of::<u32>()).no_reserve_swap().map_anon()?;
-        Ok(Self { file, owners, space: Mutex::new(Space { top: CODE.start, free: BTreeMap::new() }) })
+        Ok(Self { file, file_start, owners, space: Mutex::new(Space { top: CODE.start, free: BTreeMap::new() }) })
     }
 
     /// Room for `size` bytes, or `None` when the heap is full.
@@ -76,7 +84,8 @@ impl CodeHeap {
     /// Fills an allocated block that no thread can be running yet.
     pub fn write(&self, block: &Range<usize>, bytes: &[u8]) -> io::Result<()> {
         assert!(bytes.len() <= block.len());
-        self.file.write_all_at(bytes, (block.start - CODE.start) as u64)
+        self.file.write_all_at(bytes, (block.start - self.file_start) as u64)?;
+        crate::arch::publish_code(block.clone())
     }
 
     pub fn free(&self, mut block: Range<usize>) {
