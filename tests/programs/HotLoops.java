@@ -60,6 +60,19 @@ public class HotLoops extends Check {
         return a + (long) b + c + (long) d + e.hashCode() + f + g * h + i + (long) j + k;
     }
 
+    /** One bit for each way of testing a three-way comparison. */
+    static int orderings(int a, int b) {
+        int narrow = Integer.compare(a, b), wide = Long.compare(a, b), bits = 0;
+        if (narrow < 0) bits |= 1;
+        if (narrow > 0) bits |= 2;
+        if (narrow <= 0) bits |= 4;
+        if (wide >= 0) bits |= 8;
+        if (wide > 0) bits |= 16;
+        if (Integer.compareUnsigned(a, b) > 0) bits |= 32;
+        if (!((float) a / b < 0)) bits |= 64;
+        return bits;
+    }
+
     public static void main(String[] args) {
         show("every kind", everyKind((byte) 1, 'x', 0.5f, -1, 42, "text "));
         show("locks", holdingLocks(), Thread.holdsLock(HotLoops.class));
@@ -68,6 +81,8 @@ public class HotLoops extends Check {
         long sum = 0;
         for (int i = 0; i < ROUNDS; i++) sum += manyArguments(i, i * 0.5, sum >> 9, i, "e", 6, i, 8, 9, 1e3, (short) i);
         show("arguments", sum);
+        for (int i = 0; i < ROUNDS; i++) sum = sum * 31 + orderings(i % 5 - 2, i % 7 - 3);
+        show("orderings", sum);
         Map<String, Integer> words = new TreeMap<>();
         IntStream.range(0, 40_000).mapToObj(i -> "w" + i * i % 97).forEach(word -> words.merge(word, 1, Integer::sum));
         show("library", words.hashCode());

@@ -1,12 +1,11 @@
 //! Finds the JDK whose class library rjit runs on.
 
 use std::io;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 /// The releases whose class library rjit can boot.
-const SUPPORTED: RangeInclusive<u16> = 17..=17;
-const ADVICE: &str = "install OpenJDK 17 (on Debian, openjdk-17-jdk-headless) and set JAVA_HOME to its top folder";
+const SUPPORTED: [u16; 3] = [17, 21, 25];
+const ADVICE: &str = "install OpenJDK 17, 21 or 25 (on Debian, openjdk-17-jdk-headless) and set JAVA_HOME to its top folder";
 
 #[derive(Debug, thiserror::Error)]
 pub enum JdkError {

@@ -197,8 +197,8 @@ options! {
     background_compilation: bool = true,
     tiered_stop_at_level: u32 = 4,
     /// Calls before each tier, where eight back edges count as a call, and back edges before a loop is entered.
-    quick_threshold: u32 = 400,
-    optimizing_threshold: u32 = 2500,
+    quick_threshold: u32 = 800,
+    optimizing_threshold: u32 = 800,
     loop_threshold: u32 = 20000,
     compile_threshold_scaling: f64 = 1.0,
     max_code_size: Option<usize>,

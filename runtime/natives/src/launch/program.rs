@@ -6,8 +6,9 @@ use std::path::Path;
 
 use rjit_classfile::JavaType;
 use rjit_options::{Launch, Stream};
-use rjit_vm::{Handle, JResult, Thread, errors, known, known_methods, vm};
+use rjit_vm::{Handle, JResult, Thread, known, known_methods, vm};
 
+use crate::release::launcher;
 use crate::threads;
 
 known_methods! {
@@ -18,8 +19,6 @@ known_methods! {
     DESCRIBE_MODULE = "sun/launcher/LauncherHelper" "describeModule" "(Ljava/lang/String;)V";
     PRINT_VERSION = "java/lang/VersionProps" "print" "(Z)V";
 }
-
-const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.Main";
 
 /// `LauncherHelper`'s numbers for what names the main class.
 #[derive(Clone, Copy)]
@@ -54,10 +53,7 @@ fn run_main(thread: &mut Thread, origin: Origin, what: &OsStr) -> JResult<()> {
     let arguments =
         thread.new_array_from(string, &vm().options.arguments, |thread, word| platform_string(thread, word))?;
     class.initialize(thread)?;
-    match class.find_method(b"main", b"([Ljava/lang/String;)V").filter(|main| main.is_static()) {
-        Some(main) => thread.call(main, &[arguments.into()]).map(drop),
-        None => Err(thread.throw(&errors::NO_SUCH_METHOD, "main")),
-    }
+    launcher::call_main(thread, class, arguments)
 }
 
 pub fn run(thread: &mut Thread) -> JResult<()> {
@@ -77,7 +73,7 @@ pub fn run(thread: &mut Thread) -> JResult<()> {
         }
         Launch::Jar(path) => run_main(thread, Origin::Jar, path),
         Launch::Module(name) => run_main(thread, Origin::Module, name),
-        Launch::Source => run_main(thread, Origin::Source, SOURCE_LAUNCHER.as_ref()),
+        Launch::Source => run_main(thread, Origin::Source, launcher::source_launcher().as_ref()),
         Launch::Version(stream) => print_version(thread, *stream),
         Launch::ListModules => LIST_MODULES.call(thread, &[]).map(drop),
         Launch::DescribeModule(name) => {

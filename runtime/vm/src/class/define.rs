@@ -79,9 +79,7 @@ impl Loader {
         let Some(mirror) = thread.rooted(class.mirror).map(|mirror| thread.handle(mirror)) else {
             return self.publish(thread, class).map(|_| class);
         };
-        mirror
-            .get(thread)
-            .set_reference(&MIRROR_PROTECTION_DOMAIN, how.protection_domain.map(|domain| domain.get(thread)));
+        crate::release::set_protection_domain(mirror.get(thread), how.protection_domain.map(|it| it.get(thread)));
         if let Some(hidden) = how.hidden {
             mirror.get(thread).set_reference(&MIRROR_CLASS_DATA, hidden.class_data.map(|data| data.get(thread)));
             class.nest_host.set(hidden.nest_host.or(Some(class)));
@@ -182,7 +180,8 @@ impl Loader {
             fields_end,
             methods,
             vtable,
-            is_unloadable: !self.is_permanent() || how.hidden.is_some_and(|hidden| !hidden.is_strong),
+            is_unloadable: vm().options.class_unloading
+                && (!self.is_permanent() || how.hidden.is_some_and(|hidden| !hidden.is_strong)),
             file: Some(file),
         }
         .build(thread, mirror);
@@ -234,6 +233,7 @@ impl Class {
         mirror.set_reference(&MIRROR_LOADER, self.loader.object(thread));
         mirror.set_reference(&MIRROR_MODULE, self.module.object(thread));
         mirror.set_reference(&MIRROR_COMPONENT, self.component().map(|component| component.mirror(thread)));
+        crate::release::describe_mirror(thread, self, mirror);
         self.mirror.set(mirror.address());
     }
 }
@@ -268,9 +268,19 @@ pub(super) fn vtable_size(length: usize) -> usize {
 }
 
 impl Blueprint<'_> {
+    fn modifiers(&self) -> u16 {
+        const VISIBILITY: u16 = access::PUBLIC | access::PROTECTED | access::PRIVATE;
+        let nested = self.file.as_ref().and_then(|file| {
+            file.inner_classes().iter().find(|entry| file.pool.class_name(entry.inner_class) == Some(file.name))
+        });
+        let declared = nested.map_or(self.access, |entry| entry.access) | self.component.map_or(0, |it| it.modifiers & VISIBILITY);
+        let hidden = self.component.map_or(0, |it| !it.modifiers & VISIBILITY) | access::SUPER;
+        declared & (access::CLASS_MASK | VISIBILITY | access::STATIC) & !hidden
+    }
+
     /// Passes no safepoint. From here on a collection can unload the class, so `mirror` must stay held.
     pub fn build(mut self, thread: &Thread, mirror: Option<Handle>) -> &'static Class {
-        let below = vtable_size(self.vtable.len());
+        let (below, modifiers) = (vtable_size(self.vtable.len()), self.modifiers());
         let place = metadata::allocate_bytes(below + size_of::<Class>()).wrapping_add(below).cast::<Class>();
         let address = place as u32;
 
@@ -325,6 +335,7 @@ impl Blueprint<'_> {
             state: AtomicU8::new(if self.file.is_some() { State::Loaded } else { State::Initialized } as u8),
             traits: self.traits,
             access: self.access,
+            modifiers,
             bias: crate::thread::bias::BiasPolicy::new(),
             name,
             loader: self.loader,

@@ -98,6 +98,9 @@ pub(crate) fn unlink_dead(world: &mut World, is_live: &dyn Fn(u32) -> bool) -> U
             method.profile().inspect(|profile| profile.forget_classes(method, &is_dead));
         }
     }
+    if vm().options.log.class_unload {
+        classes.iter().for_each(|class| vm().log("class,unload", format_args!("unloading class {class}")));
+    }
     counters::CLASSES_UNLOADED.add(classes.iter().filter(|class| !class.is_array()).count() as u64);
     Unloaded { classes, loaders }
 }
