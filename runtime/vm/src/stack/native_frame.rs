@@ -61,10 +61,10 @@ impl NativeFrame {
     #[inline]
     pub fn lock_object(self, thread: &Thread) -> Option<Obj<'_>> {
         let method = Some(self.method()).filter(|method| method.is(SYNCHRONIZED))?;
-        // SAFETY: the collector keeps the receiver current.
         if method.is_static() {
             Some(method.class().mirror(thread))
         } else {
+            // SAFETY: the collector keeps the receiver current.
             unsafe { Obj::at(*self.argument(0) as usize) }
         }
     }
