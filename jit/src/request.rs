@@ -77,7 +77,7 @@ pub struct Options {
     pub verify: bool,
     /// Logs the IR after each pass.
     pub print_ir: bool,
-    /// Logs Cranelift's input and the machine instructions.
+    /// Logs the machine instructions.
     pub print_assembly: bool,
     /// Logs the reason for each inlining decision.
     pub print_inlining: bool,

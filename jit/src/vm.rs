@@ -204,8 +204,6 @@ pub trait Vm {
     fn method(&self, method: MethodId) -> MethodInfo<'_>;
     /// The code that the interpreter runs, free of `jsr`. `None` for native and abstract methods.
     fn code(&self, method: MethodId) -> Option<crate::Bytecode<'_>>;
-    /// A method that `class` itself declares.
-    fn find_method(&self, class: ClassId, name: &str, descriptor: &str) -> Option<MethodId>;
 
     // The operand of the bytecode `at`, which is constant-pool entry `index`. Each gives `None` until
     // the entry is resolved, and whenever running that bytecode would throw a linkage error.

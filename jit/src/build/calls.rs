@@ -81,6 +81,20 @@ impl Builder<'_> {
             classes.sort_by_key(|it| std::cmp::Reverse(it.1));
             let mut rest = classes.iter().map(|it| it.1 as f32).sum::<f32>() + seen.others as f32;
             let is_complete = seen.others == 0 && rest >= 10.0 && self.may_trust_type_profile();
+            if let ([first, second], Dispatch::Virtual { index }, false) = (&classes[..], call.dispatch, is_interface)
+                && let Some(target) = select(first.0).filter(|&target| select(second.0) == Some(target))
+            {
+                // Both inherit one method, as other classes may, so the test is of the method.
+                let (is_target, share) =
+                    (self.selects(receiver, index, target), 1.0 - seen.others as f32 / rest.max(1.0));
+                if is_complete {
+                    self.bet_on(is_target, Reason::TypeProfile)?;
+                    return self.call_known(site, target, args);
+                } else if share >= 0.4 {
+                    self.branch_off(is_target, share.min(0.99), |this| this.call_known(site, target, args))?;
+                }
+                classes.clear();
+            }
             for (index, &(class, count)) in classes.iter().enumerate() {
                 let (is_class, share) = (Condition::on(Test::Exactly(class), receiver), count as f32 / rest.max(1.0));
                 let Some(target) = select(class).filter(|_| is_complete || share >= 0.5) else { break };
@@ -91,6 +105,18 @@ impl Builder<'_> {
                 self.branch_off(is_class, share.min(0.999), |this| this.call_known(site, target, args))?;
                 rest -= count as f32;
             }
+        }
+
+        if is_interface
+            && self.is_optimizing()
+            && self.has(Feature::UseCHA)
+            && vm.type_profile(self.at()).classes[0].is_none()
+            && let Some((class, target)) =
+                vm.sole_concrete_subtype(call.named_class).and_then(|it| Some((it, select(it)?)))
+        {
+            // Only an object that does not implement the interface fails this.
+            self.guard(Condition::on(Test::Exactly(class), receiver), |_| None)?;
+            return self.call_known(site, target, args);
         }
 
         let class = self.folder.class_of(receiver);
@@ -104,10 +130,24 @@ impl Builder<'_> {
                 let target = self.folder.pure(Op::InterfaceMethod { interface, hash, index }, &[class], Type::NATURAL);
                 self.require_method(target)?
             }
-            Dispatch::Virtual { index } => self.folder.metadata(class, class::vtable_entry(index)),
+            Dispatch::Virtual { index } => {
+                // Calling it, a native method, would cost several times what it does.
+                let info = vm.method(call.method);
+                if info.name == "hashCode" && vm.class(info.holder).superclass.is_none() && self.is_optimizing() {
+                    let is_identity = self.selects(receiver, index, call.method);
+                    self.branch_off(is_identity, 0.3, |this| this.call_known(site, call.method, args))?;
+                }
+                self.folder.metadata(class, class::vtable_entry(index))
+            }
             Dispatch::Direct => unreachable!("direct calls were made above"),
         };
         self.call(site, target, args)
+    }
+
+    /// Whether the receiver's vtable has `target` at this index.
+    fn selects(&mut self, receiver: Value, index: u32, target: MethodId) -> Condition {
+        let class = self.folder.class_of(receiver);
+        Condition::new(Test::Equal, self.folder.metadata(class, class::vtable_entry(index)), self.folder.method(target))
     }
 
     /// Leaves it to the interpreter to throw if no method was found.

@@ -16,6 +16,10 @@ use crate::vm::Storage;
 
 /// A branch that has run fewer times says too little for a side to be left out.
 const MIN_SAMPLES: f32 = 20.0;
+/// The most trips that frequencies count a loop as having, and the most that inlining does: a long loop
+/// does not make its rare paths matter.
+const MAX_TRIPS: f32 = 1000.0;
+const COUNTED_TRIPS: f32 = 3.0;
 /// A loop is unrolled if it runs at most this many times, and that makes at most this many bytecodes.
 const MAX_UNROLLED_TRIPS: i64 = 8;
 const MAX_UNROLLED_SIZE: i64 = 400;
@@ -152,12 +156,18 @@ impl Builder<'_> {
             self.new_checkpoint();
         }
         let (entry, frequency) = (self.folder.block, self.frequency());
-        let header = self.folder.graph.add_block(frequency * planned.trips.min(1000.0));
+        let header = self.folder.graph.add_block(frequency * planned.trips.min(MAX_TRIPS));
         self.folder.graph.jump(entry, header);
         self.folder.start(header, [entry].into_iter());
         self.folder.memory.enter_loop(|_| true);
         self.checkpoint = None;
-        let (locals, locks) = (self.max_locals(), self.frame.locks.clone());
+        // Entered by on-stack replacement, a loop may release a lock and come round with another.
+        let varying =
+            if self.callers.is_empty() && self.request.osr_bci.is_some() { self.frame.locks.len() } else { 0 };
+        for lock in usize::from(self.scope.is_synchronized())..varying {
+            self.frame.locks[lock] = self.folder.graph.add_phi(header, &[self.frame.locks[lock]], Type::NON_NULL);
+        }
+        let (locals, locks) = (self.max_locals(), (self.frame.locks.clone(), self.frame.nested_locks));
         self.frame.clear_dead(locals, plan.liveness.at_entry(block));
         let mut phis = Vec::new();
         for slot in (0..self.frame.top).filter(|&slot| slot >= locals.into() || planned.assigned.contains(slot as u16))
@@ -169,14 +179,24 @@ impl Builder<'_> {
             }
         }
 
+        let discount = self.loop_discount;
+        self.loop_discount *= (planned.trips.min(MAX_TRIPS) / COUNTED_TRIPS).max(1.0);
         let reached_latch = iterate(self);
+        self.loop_discount = discount;
         let exits = self.scope.waiting.iter().flatten().map(|edge| edge.block).filter(|&exit| exit > header);
         let blocks = &mut self.folder.graph.blocks;
         let excess = (exits.clone().map(|exit| blocks[exit].frequency).sum::<f32>() / frequency).clamp(1e-3, 1e6);
         exits.filter(|_| excess.is_finite()).for_each(|exit| blocks[exit].frequency /= excess);
         reached_latch?;
 
-        if self.frame.locks != locks {
+        let mut is_balanced = (self.frame.locks.len(), self.frame.nested_locks) == (locks.0.len(), locks.1);
+        for (&before, &after) in locks.0.iter().zip(&self.frame.locks) {
+            match &mut self.folder.graph[before] {
+                phi if phi.op == Op::Phi && phi.block == header => phi.args.push(after),
+                _ => is_balanced &= before == after,
+            }
+        }
+        if !is_balanced {
             return Err(Stop::Failed(Error::UnbalancedMonitors));
         }
         self.profile_back_edge();
@@ -319,7 +339,7 @@ impl Builder<'_> {
         if self.callers.is_empty() && kind == Some(Kind::Reference) {
             self.let_escape(result);
         }
-        self.unlock_method();
+        self.unlock();
         if self.callers.is_empty() {
             self.emit(Op::Return, &[result], Type::VOID);
         } else {

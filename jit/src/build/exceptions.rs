@@ -7,7 +7,8 @@ use rjit_abi::call::Helper;
 use rjit_abi::frames::{Reason, Resume};
 
 use super::{Builder, Step, Stop, settle};
-use crate::ir::{Condition, Kind, Op, StateId, Test, Type, Value};
+use crate::ir::{Condition, Kind, Op, State, StateId, Test, Type, Value};
+use crate::request::Feature;
 
 /// How often a call or check that has thrown before is taken to throw.
 const THROW_CHANCE: f32 = 0.002;
@@ -83,7 +84,7 @@ impl Builder<'_> {
         if self.frame.locks.len() != usize::from(self.scope.is_synchronized()) {
             return self.throw_in_interpreter(exception);
         }
-        self.unlock_method();
+        self.unlock();
         if !self.callers.is_empty() {
             let edge = self.leave();
             self.scope.throws.push((edge, exception));
@@ -106,7 +107,20 @@ impl Builder<'_> {
     }
 
     fn lock(&mut self, object: Value, resume: Resume) {
+        let outer =
+            self.scope.caller.into_iter().flat_map(|caller| self.folder.graph.scopes(caller)).flat_map(State::locks);
+        let held: Vec<Value> = outer.chain(&self.frame.locks).copied().collect();
         self.frame.locks.push(object);
+        // A frame that on-stack replacement takes over has taken all its locks, and paths must agree with it.
+        let may_elide = !self.callers.is_empty() || self.request.osr_bci.is_none();
+        if may_elide
+            && held.contains(&object)
+            && held.len() < State::MAX_ELIDED_LOCKS
+            && self.has(Feature::EliminateLocks)
+        {
+            self.frame.nested_locks |= 1 << (self.frame.locks.len() - 1);
+            return;
+        }
         let state = self.state(resume, self.frame.top);
         self.emit_with_state(Op::MonitorEnter, &[object], Type::VOID, Some(state));
     }
@@ -118,10 +132,14 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn unlock_method(&mut self) {
-        if let Some(object) = self.frame.locks.pop() {
+    /// Releases the innermost lock, if there is one.
+    pub(super) fn unlock(&mut self) {
+        let Some(object) = self.frame.locks.pop() else { return };
+        let bit = 1u16.checked_shl(self.frame.locks.len() as u32).unwrap_or(0);
+        if self.frame.nested_locks & bit == 0 {
             self.emit(Op::MonitorExit, &[object], Type::VOID);
         }
+        self.frame.nested_locks &= !bit;
     }
 
     pub(super) fn monitor_enter(&mut self) -> Step {
@@ -138,8 +156,7 @@ impl Builder<'_> {
             return self.deoptimize(None);
         };
         self.guard(Condition::new(Test::Equal, object, locked), |_| None)?;
-        self.frame.locks.pop();
-        self.emit(Op::MonitorExit, &[locked], Type::VOID);
+        self.unlock();
         Ok(())
     }
 }

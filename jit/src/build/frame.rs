@@ -17,6 +17,8 @@ pub struct Frame {
     pub slots: Vec<Value>,
     pub top: usize,
     pub locks: SmallVec<[Value; 2]>,
+    /// As in [`State::nested_locks`].
+    pub nested_locks: u16,
 }
 
 /// A path that is put aside. Its block has no terminator yet.
@@ -30,7 +32,7 @@ pub struct Edge {
 impl Frame {
     pub fn new(code: &Code) -> Self {
         let top = usize::from(code.max_locals);
-        Self { slots: vec![Value::NONE; top + usize::from(code.max_stack) + 1], top, locks: SmallVec::new() }
+        Self { slots: vec![Value::NONE; top + usize::from(code.max_stack) + 1], top, ..Self::default() }
     }
 
     pub fn push_slot(&mut self, value: Value) {
@@ -92,6 +94,7 @@ impl Builder<'_> {
             slots,
             locals: locals as u16,
             stack: (top - base) as u16,
+            nested_locks: frame.nested_locks,
             catches: resume != Resume::Entry && self.catches(),
             removed: Vec::new(),
         };
@@ -173,7 +176,8 @@ impl Builder<'_> {
         if edges.len() < 2 {
             return edges.pop().map(|edge| self.adopt(edge)).ok_or(Stop::Ended);
         }
-        if edges.iter().any(|edge| edge.frame.locks.len() != edges[0].frame.locks.len()) {
+        let locks = |edge: &Edge| (edge.frame.locks.len(), edge.frame.nested_locks);
+        if edges.iter().any(|edge| locks(edge) != locks(&edges[0])) {
             return Err(Stop::Failed(Error::UnbalancedMonitors));
         }
         let frequency = edges.iter().map(|edge| self.folder.graph.blocks[edge.block].frequency).sum();

@@ -19,6 +19,7 @@ use crate::vm::MethodId;
 const TRIVIAL_SIZE: usize = 10;
 const SMALL_SIZE: usize = 35;
 const HOT_SIZE: usize = 325;
+const MIN_RUNS: u32 = 100;
 /// In bytes of machine code. A method this large gains little from saving a call.
 const LARGE_CODE: u32 = 2500;
 /// Without, and with, the methods that ask to be inlined.
@@ -59,7 +60,7 @@ impl<'a> Builder<'a> {
         }
         refuse_if(!self.is_optimizing(), "quick tier")?;
 
-        let frequency = self.frequency();
+        let frequency = self.frequency() / self.loop_discount;
         let is_helpful = |&arg: &Value| match self.folder.graph[arg].op {
             Op::New(_) | Op::NewArray(_) | Op::Box { .. } => true,
             _ => self.folder.as_object(arg).is_some() && self.folder.component(arg).is_none() && info.force_inline,
@@ -70,9 +71,11 @@ impl<'a> Builder<'a> {
         }
         refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, "too deep")?;
         refuse_if(recursion > usize::from(size <= 2 * SMALL_SIZE || has_helpful_argument), "recursive")?;
-        refuse_if(frequency < 0.004, "cold")?;
+        refuse_if(frequency < if has_helpful_argument { 0.004 } else { 0.02 }, "cold")?;
         refuse_if(info.name == "<init>" && self.is_throwable(info.holder), "makes an exception")?;
-        refuse_if(self.vm.invocations(method) == 0 && size > SMALL_SIZE, "never ran")?;
+        // A callee that has run seldom cannot be hot here, whatever the thin profile on the way suggests.
+        let least_runs = if size > SMALL_SIZE { MIN_RUNS } else { u32::from(!has_helpful_argument) };
+        refuse_if(self.vm.invocations(method) < least_runs, "seldom ran")?;
         let is_hot = frequency >= 2.0 || (has_helpful_argument && frequency >= 0.2);
         refuse_if(
             graph_size > if is_hot || size <= SMALL_SIZE { HOT_GRAPH } else { WARM_GRAPH },

@@ -81,6 +81,8 @@ struct Builder<'a> {
     has_allocations: bool,
     /// Whether this bytecode is being parsed once for each path that reaches it.
     is_threading: bool,
+    /// By how much the trips of the enclosing loops exceed what inlining counts them as.
+    loop_discount: f32,
     has_fused_multiply_add: bool,
     bytecode_size: u32,
 }
@@ -101,6 +103,7 @@ pub fn build(vm: &dyn Vm, request: &Request, has_fused_multiply_add: bool) -> Re
         checkpoint: None,
         has_allocations: false,
         is_threading: false,
+        loop_discount: 1.0,
         has_fused_multiply_add,
     };
     let entered = if let Some(bci) = request.osr_bci { builder.enter_loop_frame(bci) } else { builder.enter_method() };

@@ -81,6 +81,7 @@ impl<'a> Plan<'a> {
     /// How often the profile saw each node entered by forward edges, and by backward ones.
     fn count_entries(&self, vm: &dyn Vm, method: MethodId) -> Vec<[f32; 2]> {
         let (mut entries, mut is_done) = (vec![[0.0f32; 2]; self.nodes.len()], vec![false; self.nodes.len()]);
+        let mut has_counts = false;
         entries[0][0] = vm.invocations(method) as f32;
         for &node in &self.order {
             is_done[node] = true;
@@ -94,8 +95,9 @@ impl<'a> Plan<'a> {
                     entries[next][usize::from(is_done[next])] += count;
                 }
             }
+            has_counts |= counts.iter().any(|&count| count > 0);
         }
-        entries
+        if has_counts { entries } else { vec![[0.0; 2]; self.nodes.len()] }
     }
 
     pub fn successor(&self, node: usize, block: usize) -> Option<usize> {

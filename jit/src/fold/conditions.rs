@@ -182,7 +182,8 @@ impl Folder<'_> {
             (Op::Compare(_), Test::Equal) if constant == 0 => Some(Condition::new(Test::Equal, args[0], args[1])),
             (Op::Compare(if_nan), Test::Less) if constant == 0 => {
                 let (x, y) = if is_swapped { (args[1], args[0]) } else { (args[0], args[1]) };
-                let holds_for_nan = matches!(self.graph.kind(x), Kind::Float | Kind::Double) && (if_nan > 0) == is_swapped;
+                let holds_for_nan =
+                    matches!(self.graph.kind(x), Kind::Float | Kind::Double) && (if_nan > 0) == is_swapped;
                 let unordered = Condition::new(Test::LessOrEqual, y, x).negated();
                 Some(if holds_for_nan { unordered } else { Condition::new(Test::Less, x, y) })
             }

@@ -10,7 +10,6 @@ pub struct Loop {
     pub header: Block,
     /// Where its blocks lie in [`Cfg::order`], those of inner loops included.
     pub range: std::ops::Range<usize>,
-    pub parent: Option<usize>,
 }
 
 /// It is stale once an edge changes.
@@ -42,9 +41,8 @@ impl Cfg {
         let mut innermost = SecondaryMap::<Block, Option<u32>>::new();
         let describe = |(index, range): (usize, std::ops::Range<usize>)| {
             let header = order[range.start];
-            let parent = innermost[header].map(|parent| parent as usize);
             order[range.clone()].iter().for_each(|&block| innermost[block] = Some(index as u32));
-            Loop { header, range, parent }
+            Loop { header, range }
         };
         let loops = loops.into_iter().enumerate().map(describe).collect();
         Self { order, loops, position, innermost }

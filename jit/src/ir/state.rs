@@ -16,6 +16,8 @@ pub struct State {
     pub slots: Vec<Value>,
     pub locals: u16,
     pub stack: u16,
+    /// A bit for each of this scope's locks that was left out because an earlier one is of the same object.
+    pub nested_locks: u16,
     /// Whether this scope or an outer one has a handler here or holds a lock.
     pub catches: bool,
     /// The objects that deoptimization must make, for this scope and the outer ones.
@@ -37,6 +39,9 @@ pub struct Removed {
 }
 
 impl State {
+    /// A site can say of only this many locks that they were left out.
+    pub const MAX_ELIDED_LOCKS: usize = 16;
+
     pub fn locks(&self) -> &[Value] {
         &self.slots[usize::from(self.locals + self.stack)..]
     }

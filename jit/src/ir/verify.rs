@@ -8,7 +8,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Block, Cfg, Graph, Op, Value};
+use super::{Block, Cfg, Graph, Op, Test, Value};
 
 pub fn verify(graph: &Graph, cfg: &Cfg) -> Result<(), String> {
     let dominators = cfg.dominators(graph);
@@ -65,6 +65,9 @@ pub fn verify(graph: &Graph, cfg: &Cfg) -> Result<(), String> {
             for &arg in &inst.args {
                 require(is_available(arg, block, index), value, "an argument is not available")?;
                 require(graph[arg].op != Virtual, value, "an argument was removed")?;
+            }
+            if let Guard(Test::LessOrEqual, ..) | Branch(Test::LessOrEqual) | Select(Test::LessOrEqual) = inst.op {
+                require(!graph[inst.args[0]].ty.is_integer(), value, "that test is for floats")?;
             }
             let allocates = matches!(inst.op, New(_) | NewArray(_) | Box { .. });
             let stops = matches!(inst.op, Guard(..) | Deoptimize(_) | Poll | StackCheck | MonitorEnter);

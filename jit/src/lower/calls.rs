@@ -85,8 +85,12 @@ impl Lowering<'_> {
             _ => CallConv::SystemV,
         };
         let (name, signature) = (self.name(symbol), self.import_signature(convention, args, result));
-        let data =
-            clif::ExtFuncData { name, signature, colocated: super::STUBS_ARE_NEAR && matches!(symbol, Symbol::Stub(_)), patchable: false };
+        let data = clif::ExtFuncData {
+            name,
+            signature,
+            colocated: super::STUBS_ARE_NEAR && matches!(symbol, Symbol::Stub(_)),
+            patchable: false,
+        };
         *self.symbols.functions.entry(symbol).or_insert(self.cursor.func.import_function(data))
     }
 

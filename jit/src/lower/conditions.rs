@@ -79,7 +79,13 @@ impl Lowering<'_> {
         self.cursor.ins().brif(condition, targets[usize::from(is_likely)], &[], targets[usize::from(!is_likely)], &[]);
     }
 
-    pub(super) fn choose_if_equal(&mut self, left: clif::Value, right: clif::Value, targets: [clif::Block; 2], is_likely: bool) {
+    pub(super) fn choose_if_equal(
+        &mut self,
+        left: clif::Value,
+        right: clif::Value,
+        targets: [clif::Block; 2],
+        is_likely: bool,
+    ) {
         self.choose(targets, is_likely, |this, answer| {
             this.cursor.ins().icmp(if answer { IntCC::Equal } else { IntCC::NotEqual }, left, right)
         });

@@ -13,8 +13,8 @@ mod monitors;
 mod sites;
 mod switches;
 mod symbols;
-mod x86_64;
 mod vectors;
+mod x86_64;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
@@ -158,7 +158,8 @@ impl Lowering<'_> {
             // These are loaded whole, so that they need no extending where they serve as addresses.
             Op::ClassOf | Op::Metadata(_, Storage::Int) => {
                 let base = self.address(args[0]);
-                let whole = self.load_address(base, if let Op::Metadata(offset, _) = inst.op { offset } else { object::CLASS });
+                let whole =
+                    self.load_address(base, if let Op::Metadata(offset, _) = inst.op { offset } else { object::CLASS });
                 return Some(self.cursor.ins().ireduce(I32, whole));
             }
             Op::Metadata(offset, storage) => {

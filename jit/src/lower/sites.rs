@@ -7,8 +7,8 @@ use cranelift_entity::SecondaryMap;
 use rjit_abi::call::Stub;
 use rjit_abi::frames::*;
 
-use super::{Lowering, TRAP, x86_64};
 use super::symbols::Table;
+use super::{Lowering, TRAP, x86_64};
 use crate::Error;
 use crate::ir::{Bet, Kind, Op, Removed, StateId, Test, Value};
 use crate::output::Compiled;
@@ -44,7 +44,12 @@ fn append<T: PartialEq>(all: &mut Vec<T>, entries: Vec<T>) -> Run {
 }
 
 impl Sites {
-    pub fn finish(self, buffer: &MachBufferFinalized<Final>, homes: clif::StackSlot, compiled: &mut Compiled) -> Result<FrameTable, Error> {
+    pub fn finish(
+        self,
+        buffer: &MachBufferFinalized<Final>,
+        homes: clif::StackSlot,
+        compiled: &mut Compiled,
+    ) -> Result<FrameTable, Error> {
         if self.constants.is_overfull() {
             return Err(Error::TooLarge("too many constants"));
         }

@@ -26,7 +26,8 @@ impl Lowering<'_> {
     pub(super) fn switch(&mut self, key: Value, cases: &[(i32, u32)]) {
         let (ty, succs) = (self.graph[key].ty, &self.graph.blocks[self.block].succs);
         let mut runs = vec![Run { first: ty.low, arm: 0, weight: 0.0 }];
-        let cases = cases.iter().map(|&(case, arm)| (i64::from(case), arm)).filter(|case| (ty.low..=ty.high).contains(&case.0));
+        let cases =
+            cases.iter().map(|&(case, arm)| (i64::from(case), arm)).filter(|case| (ty.low..=ty.high).contains(&case.0));
         for (first, arm) in cases.flat_map(|(case, arm)| [(case, arm), (case + 1, 0)]).filter(|run| run.0 <= ty.high) {
             runs.pop_if(|last| last.first == first);
             runs.extend(runs.last().is_none_or(|last| last.arm != arm).then_some(Run { first, arm, weight: 0.0 }));
@@ -56,7 +57,9 @@ impl Lowering<'_> {
             [below, one, above] if below.arm == above.arm && above.first == one.first + 1 => {
                 (IntCC::Equal, one.first, [&runs[1..2], &runs[..1]])
             }
-            [below, .., above] if depth >= TABLE_DEPTH && above.first - runs[1].first < MAX_TABLE_SPARSENESS * runs.len() as i64 => {
+            [below, .., above]
+                if depth >= TABLE_DEPTH && above.first - runs[1].first < MAX_TABLE_SPARSENESS * runs.len() as i64 =>
+            {
                 if below.arm == above.arm {
                     return self.jump_table(key, runs);
                 }

@@ -1,9 +1,12 @@
 //! The passes, and the order in which they run.
 
+mod branches;
 mod dead_code;
 mod escape;
+mod locks;
 mod loops;
 mod simplify;
+mod stores;
 
 use crate::Error;
 use crate::ir::{self, Cfg, Graph};
@@ -50,8 +53,18 @@ impl<'a> Unit<'a> {
             if removes_objects && self.run("escape analysis", escape::run)? {
                 self.run("simplifying", simplify::run)?;
             }
+            if options.has(crate::Feature::ConvertBranches) && self.run("converting branches", branches::run)? {
+                self.run("simplifying", simplify::run)?;
+            }
             self.optimize_loops()?;
         }
-        self.run("removing dead code", dead_code::finish)
+        self.run("removing dead code", dead_code::finish)?;
+        if self.request.options.has(crate::Feature::EliminateLocks) {
+            self.run("coarsening locks", locks::run)?;
+        }
+        if self.request.tier == Tier::Optimizing && self.request.options.has(crate::Feature::EliminateLoads) {
+            self.run("removing dead stores", stores::run)?;
+        }
+        Ok(())
     }
 }

@@ -60,6 +60,24 @@ fn stores_in(graph: &Graph, cfg: &Cfg, body: &Loop) -> Option<Vec<Access>> {
     Some(stores)
 }
 
+/// What comes round a loop into `phi`. For a reference, that is traced through the loop's other phis.
+fn sources(graph: &Graph, phi: Value) -> impl Iterator<Item = Value> {
+    let (mut pending, mut seen) = (graph[phi].args[1..].to_vec(), vec![phi]);
+    std::iter::from_fn(move || {
+        loop {
+            let value = graph.resolve(pending.pop()?);
+            let is_opaque = graph[value].op != Op::Phi || !graph[value].ty.is_reference() || seen.len() > 16;
+            if seen.contains(&value) {
+                continue;
+            } else if is_opaque || graph[value].ty.is_exact {
+                return Some(value);
+            }
+            seen.push(value);
+            pending.extend(&graph[value].args);
+        }
+    })
+}
+
 /// Whether `value` is `phi` moved only up, or only down, without wrapping.
 fn is_monotonic(graph: &Graph, value: Value, phi: Value, is_rising: bool, fuel: u32) -> bool {
     let value = graph.resolve(value);
@@ -118,8 +136,7 @@ impl Simplifier<'_> {
             folder.graph.resolve_args(phi);
             let (graph, first) = (&*folder.graph, folder.type_of(folder.graph[phi].args[0]));
             let later = &graph[phi].args[1..];
-            let mut ty =
-                later.iter().filter(|&&it| it != phi).fold(first, |ty, &next| ty.either(graph[next].ty, folder.vm));
+            let mut ty = sources(graph, phi).fold(first, |ty, source| ty.either(graph[source].ty, folder.vm));
             let moves =
                 |is_rising| ty.is_integer() && later.iter().all(|&next| is_monotonic(graph, next, phi, is_rising, 4));
             (ty.low, ty.high) =

@@ -144,7 +144,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("PrintCompilation"         print_compilation      "Print each compilation and deoptimization."),
         setting!("PrintInlining"            print_inlining         "Print the reason for each inlining decision."),
         setting!("PrintIR"                  print_ir               "Print the IR after each pass."),
-        setting!("PrintAssembly"            print_assembly         "Print Cranelift's input and the machine code."),
+        setting!("PrintAssembly"            print_assembly         "Print the machine code."),
         setting!("PrintCounters"            print_counters         "Print the VM's counters to standard error at exit."),
         setting!("WritePerfMap"             perf_map               "Name compiled code for perf, in /tmp/perf-PID.map."),
         setting!("CIStart"                  compile_start          "Skip the compilations numbered below this, to bisect."),

@@ -29,6 +29,7 @@ pub fn address_of(leaf: Leaf) -> usize {
         Leaf::CopyBytes => libc::memmove as *const (),
         Leaf::CopyReferences => copy_references as *const (),
         Leaf::Mismatch => mismatch as *const (),
+        Leaf::ProfileType => rjit_vm::record_object as *const (),
         Leaf::KeepAlive => keep_alive as *const (),
         Leaf::SelectMember => select_member as *const (),
     };
@@ -47,8 +48,11 @@ unsafe extern "C" fn copy_references(to: usize, from: usize, count: usize) {
 unsafe extern "C" fn mismatch(first: *const u8, second: *const u8, bytes: usize) -> isize {
     // SAFETY: compiled code has checked both runs.
     let [first, second] = [first, second].map(|start| unsafe { std::slice::from_raw_parts(start, bytes) });
-    let blocks = first.as_chunks::<16>().0.iter().zip(second.as_chunks::<16>().0);
-    let equal = 16 * blocks.take_while(|(first, second)| first == second).count();
+    let words = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0);
+    let equal = 8 * words.take_while(|(first, second)| first == second).count();
+    if bytes - equal < 8 && first.last_chunk::<8>().is_some_and(|last| Some(last) == second.last_chunk()) {
+        return -1;
+    }
     (equal..bytes).find(|&index| first[index] != second[index]).map_or(-1, |index| index as isize)
 }
 

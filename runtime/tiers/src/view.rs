@@ -186,11 +186,6 @@ impl Vm for Session<'_> {
         Some(Bytecode { code: method.code()?, member: method.member(), pool: method.class().pool() })
     }
 
-    fn find_method(&self, class: ClassId, name: &str, descriptor: &str) -> Option<MethodId> {
-        let method = self.class_at(class).declared_method(name.as_bytes(), descriptor.as_bytes())?;
-        self.introduce(|_| Some(Part::Method(method))).and_then(method_in)
-    }
-
     fn resolved_class(&self, at: At, index: u16) -> Option<ClassId> {
         self.class_for(Question::ClassEntry(index), self.holder(at.method))
     }

@@ -124,6 +124,18 @@ impl Builder<'_> {
         )))
     }
 
+    pub(super) fn equal_bytes(&mut self, site: &mut Site, a: Value, b: Value) -> Outcome {
+        self.require_non_null(a)?;
+        self.require_non_null(b)?;
+        let ([length, other], no) = ([a, b].map(|it| self.folder.array_length(it)), self.folder.graph.int(0));
+        self.branch_off(Condition::new(Test::Equal, length, other).negated(), 0.4, |this| this.finish_call(site, no))?;
+        self.prepare_for_escape();
+        let (start, bytes) = (self.folder.long(object::ARRAY_ELEMENTS.into()), self.bytes(length, Storage::Byte));
+        let difference = self.emit(Op::Leaf(Leaf::Mismatch), &[a, start, b, start, bytes], Type::LONG);
+        let is_equal = Condition::new(Test::Less, difference, self.folder.long(0));
+        Ok(Some(self.folder.truth(is_equal)))
+    }
+
     /// `StringUTF16.getChar` and `putChar`, whose callers check the index.
     pub(super) fn wide_character(&mut self, args: &[Value]) -> Value {
         let (access, place) =

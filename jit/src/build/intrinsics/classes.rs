@@ -43,6 +43,10 @@ impl Builder<'_> {
                 let fits = Condition::new(Test::NullOrInstance, args[1], self.mirrored(args[0]));
                 return self.require(fits).map(|()| Some(args[1]));
             }
+            "getModifiers" => {
+                let class = self.mirrored(args[0]);
+                return Ok(Some(self.flags_of(class, class::MODIFIERS)));
+            }
             "getComponentType" => {
                 let class = self.folder.as_object(args[0]).and_then(|mirror| self.vm.mirrored_class(mirror));
                 let component = class.and_then(|class| self.vm.class(class).component);
@@ -64,6 +68,19 @@ impl Builder<'_> {
         let bit = self.folder.binary_with(Binary::And, traits, trait_bit.into());
         let is_clear = Condition::new(Test::Equal, bit, self.folder.graph.int(0));
         Ok(Some(self.folder.truth(is_clear.negated())))
+    }
+
+    fn flags_of(&mut self, class: Value, offset: i32) -> Value {
+        self.folder.pure(Op::Metadata(offset, Storage::Char), &[class], Type::stored(Storage::Char))
+    }
+
+    /// `Reflection.getClassAccessFlags`, which for an array class gives its element's.
+    pub(super) fn access_flags(&mut self, mirror: Value) -> Outcome {
+        self.require_non_null(mirror)?;
+        let class = self.mirrored(mirror);
+        let (component, zero) = (self.folder.metadata(class, class::COMPONENT), self.folder.graph.int(0));
+        self.require(Condition::new(Test::Equal, component, zero))?;
+        Ok(Some(self.flags_of(class, class::ACCESS)))
     }
 
     fn finish_with_truth(&mut self, site: &mut Site, condition: Condition) -> Outcome {

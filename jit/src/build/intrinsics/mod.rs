@@ -60,6 +60,8 @@ impl Builder<'_> {
             ("java/lang/System", "identityHashCode") => {
                 self.require_non_null(args[0]).map(|()| Some(self.identity_hash(args[0])))
             }
+            ("jdk/internal/reflect/Reflection", "getClassAccessFlags") => self.access_flags(args[0]),
+            ("java/lang/StringLatin1", "equals") => self.equal_bytes(site, args[0], args[1]),
             ("java/lang/Class", _) => self.class_query(site, name, args),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => self.refers_to(args),
             ("java/lang/Object", "clone") => self.clone_array(args[0]),

@@ -24,6 +24,11 @@ impl Builder<'_> {
             "loadFence" | "storeFence" | "storeStoreFence" | "loadLoadFence" | "fullFence" => {
                 return Ok(Some(self.emit(Op::Fence { is_full: name == "fullFence" }, &[], Type::VOID)));
             }
+            "copyMemory0" => {
+                self.prepare_for_escape();
+                let operands = [args[3], args[4], args[1], args[2], args[5]];
+                return Ok(Some(self.emit(Op::Leaf(crate::Leaf::CopyBytes), &operands, Type::VOID)));
+            }
             "allocateInstance" => {
                 let class = self.folder.as_object(args[1]).and_then(|mirror| self.vm.mirrored_class(mirror));
                 let is_plain =

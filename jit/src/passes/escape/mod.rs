@@ -30,8 +30,6 @@ const MAX_ARRAY_LENGTH: i64 = 16;
 /// After this many attempts no object is mixed, and after that many the pass gives up.
 const ATTEMPTS_WITH_MIXING: usize = 6;
 const MAX_ATTEMPTS: usize = 12;
-/// A site can say of only this many locks that they were left out.
-const MAX_ELIDED_LOCKS: usize = 16;
 
 /// A choice to keep an object virtual: at its allocation, or at the entry of a block.
 type Choice = (Block, Value);
@@ -222,7 +220,7 @@ impl Analysis<'_> {
     fn may_elide_lock(&self, inst: Value) -> bool {
         let scopes = self.graph[inst].state.into_iter().flat_map(|state| self.graph.scopes(state));
         self.options.has(Feature::EliminateLocks)
-            && scopes.map(|scope| scope.locks().len()).sum::<usize>() <= MAX_ELIDED_LOCKS
+            && scopes.map(|scope| scope.locks().len()).sum::<usize>() <= crate::ir::State::MAX_ELIDED_LOCKS
     }
 
     /// The field or element that an access names, with an element's index folded into its offset.

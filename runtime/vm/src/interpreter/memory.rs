@@ -58,7 +58,6 @@ impl Stored for Reference {
 
     #[inline(always)]
     unsafe fn store(address: usize, value: u64) {
-        fence(Release);
         // SAFETY: passed on from the caller.
         unsafe { rjit_heap::store_reference(address, value as usize) }
     }
@@ -114,6 +113,20 @@ unsafe fn element<S: Stored>(array: usize, index: i32) -> Option<usize> {
     // SAFETY: passed on from the caller.
     let is_inside = array != 0 && (index as u32) < unsafe { *((array + object::ARRAY_LENGTH as usize) as *const u32) };
     is_inside.then(|| array + object::ARRAY_ELEMENTS as usize + index as u32 as usize * S::SIZE)
+}
+
+/// Counts an object or null at a site with type cells, for compiled code.
+///
+/// # Safety
+/// `cells` is the address of such a site's, and `object` is a reference.
+pub unsafe extern "C" fn record_object(cells: u32, object: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match object {
+            0 => cell(cells, profile::NULL_SEEN).store(1, Relaxed),
+            _ => record_class(cells, class_of(object)),
+        }
+    }
 }
 
 /// Counts a class at a site with type cells.

@@ -1,0 +1,100 @@
+//! Rotation, hoisting, range checks, strips and vectors.
+
+use insta::assert_snapshot;
+
+use crate::mock::Mock;
+
+/// The instructions of the innermost loop: the blocks from the last one that a later block jumps back to.
+fn hot_part(ir: &str) -> String {
+    let blocks: Vec<&str> = ir.split("\nb").collect();
+    let name = |block: &str| block.split([' ', ':']).next().unwrap().to_owned();
+    let back_edge = |start: usize| (start..blocks.len()).find(|&end| blocks[end].trim_end().ends_with(&format!("jump -> b{}", name(blocks[start]))));
+    let (start, end) = (1..blocks.len()).rev().find_map(|start| Some((start, back_edge(start)?))).expect("there is a loop");
+    blocks[start..=end].join("\nb")
+}
+
+#[test]
+fn a_counted_loop_keeps_only_its_work() {
+    let vm = Mock::new("int[] data; int scale; long f(int n) { long sum = 0; for (int i = 0; i < n; i++) sum += data[i] * scale; return sum; }");
+    assert_snapshot!(vm.ir("f"), @"
+    b0:
+      v0 = parameter(0)
+      v1 = parameter(1)
+      branch less 0, v1 -> b1 b5
+    b1:
+      jump -> b2
+    b2 from b1 b3:
+      v2 = phi 0L, v10
+      v3 = phi 0, v11
+      v4 = load T.data v0
+      guard not equal v4, null
+      v5 = array_length v4
+      guard below v3, v5
+      v6 = load int[] v4, v3
+      v7 = load T.scale v0
+      v8 = mul v6, v7
+      v9 = convert(long) v8
+      v10 = add v2, v9
+      v11 = add v3, 1
+      poll
+      branch less v11, v1 -> b3 b4
+    b3:
+      jump -> b2
+    b4:
+      jump -> b6
+    b5:
+      jump -> b6
+    b6 from b5 b4:
+      v12 = phi 0L, v10
+      return v12
+    ");
+}
+
+#[test]
+fn a_load_stays_in_a_loop_that_may_change_it() {
+    let vm = Mock::new(
+        "int x, y; volatile int v;
+        int otherField(T q, int n) { int s = 1; for (int i = 0; i < n; i++) { s *= x; q.y = s; } return s; }
+        int alias(T q, int n) { int s = 1; for (int i = 0; i < n; i++) { s *= x; q.x = s; } return s; }
+        int acquire(int n) { int s = 1; for (int i = 0; i < n; i++) s *= x + v; return s; }
+        static int tested(Object o, int n) { int s = 1; for (int i = 0; i < n; i++) if (s > i && o instanceof T t) s *= t.x; return s; }",
+    );
+    let loads = |name| hot_part(&vm.ir(name)).matches("load T.x").count();
+    assert_eq!(["otherField", "alias", "acquire", "tested"].map(loads), [0, 1, 1, 1]);
+}
+
+#[test]
+fn only_a_linear_index_that_is_always_used_loses_its_check() {
+    let vm = Mock::new(
+        "static int linear(int[] a, int k, int n) { int s = 1; for (int i = 0; i < n; i++) s *= a[2 * i + k]; return s; }
+        static int strided(int[] a, int k, int n) { int s = 1; for (int i = n; i >= 0; i -= 3) s *= a[i * k]; return s; }
+        static int squared(int[] a, int n) { int s = 1; for (int i = 0; i < n; i++) s *= a[i * i]; return s; }
+        static int sometimes(int[] a, int n) { int s = 1; for (int i = 0; i < n; i++) if (s > i) s *= a[i - 1]; return s; }",
+    );
+    let checks = |name| hot_part(&vm.ir(name)).matches("guard below").count();
+    assert_eq!(["linear", "strided", "squared", "sometimes"].map(checks), [0, 0, 1, 1]);
+}
+
+#[test]
+fn every_loop_polls_but_a_counted_one_only_between_strips() {
+    let vm = Mock::new(
+        "static int counted(int n) { int s = 1; for (int i = 0; i < n; i++) s *= i; return s; }
+        static int open(int n) { int s = 0; while (n > 1) { n = n * 5 >> 3; s++; } return s; }",
+    );
+    let polls = |name| [hot_part(&vm.ir(name)), vm.ir(name)].map(|ir| ir.matches("poll").count());
+    assert_eq!(["counted", "open"].map(polls), [[0, 1], [1, 1]]);
+}
+
+#[test]
+fn vectors_are_used_where_order_and_width_allow() {
+    let vm = Mock::new(
+        "static void scale(float[] a, float[] b, float k) { for (int i = 0; i < a.length; i++) a[i] += k * b[i]; }
+        static int dot(int[] a, int[] b) { int s = 0; for (int i = 0; i < a.length; i++) s += a[i] * b[i]; return s; }
+        static void mask(byte[] a) { for (int i = 0; i < a.length; i++) a[i] ^= 5; }
+        static float rounding(float[] a) { float s = 0; for (int i = 0; i < a.length; i++) s += a[i]; return s; }
+        static void highBits(byte[] a) { for (int i = 0; i < a.length; i++) a[i] = (byte) (a[i] + a[i] >> 1); }
+        static void prefix(int[] a) { int s = 0; for (int i = 0; i < a.length; i++) a[i] = s += a[i]; }",
+    );
+    let has_vectors = |name| vm.ir(name).contains("vector_loop");
+    assert_eq!(["scale", "dot", "mask", "rounding", "highBits", "prefix"].map(has_vectors), [true, true, true, false, false, false]);
+}
