@@ -170,11 +170,6 @@ pub struct FrameTable {
 }
 
 impl FrameTable {
-    pub fn site_at(&self, return_offset: u32) -> Option<&Site> {
-        let index = self.sites.binary_search_by_key(&return_offset, |site| site.return_offset).ok()?;
-        Some(&self.sites[index])
-    }
-
     /// The scopes of a site, innermost first.
     pub fn scopes_of(&self, site: &Site) -> impl Iterator<Item = &Scope> {
         let at = |index: u32| &self.scopes[index as usize];

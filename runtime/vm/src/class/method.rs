@@ -73,6 +73,7 @@ pub struct Method {
     /// In the virtual table, or for an interface's method in its table; else [`Method::NO_INDEX`].
     pub(super) index: u32,
     activity: Link<Activity>,
+    pub(crate) argument_plan: ArgumentPlan,
     access: u16,
     position: u16,
     name_index: u16,
@@ -93,7 +94,6 @@ pub(crate) struct Activity {
     pub exact_translation: Link<Translation>,
     compiled: Link<CompiledCode>,
     tier_word: AtomicU32,
-    pub argument_plan: ArgumentPlan,
     pub profile: OnceLock<Profile>,
     pub native: Link<NativeCode>,
     pub kernel: Option<Kernel>,
@@ -124,6 +124,7 @@ impl Method {
             hash: signature_hash(member.name, member.descriptor),
             index: Self::NO_INDEX,
             activity: Link::empty(),
+            argument_plan: ArgumentPlan::default(),
             access,
             position: position as u16,
             name_index: member.name_index,
@@ -143,9 +144,8 @@ impl Method {
     pub(crate) fn stand_in(&self, special: Special, descriptor: Option<&'static [u8]>) -> &'static Method {
         let member = Member { descriptor: descriptor.unwrap_or(self.descriptor()), ..self.member() };
         let method = Self::new(self.class, self.position(), &member);
-        let argument_plan = ArgumentPlan::new(member.descriptor, self.is_static());
         let activity =
-            descriptor.map(|_| metadata::allocate(Activity { descriptor, argument_plan, ..Activity::default() }));
+            descriptor.map(|_| metadata::allocate(Activity { descriptor, ..Activity::default() }));
         metadata::allocate(Self { special: Some(special), activity: Link::new(activity), ..method })
     }
 
@@ -295,9 +295,9 @@ impl Method {
     #[inline]
     pub(crate) fn activity(&self) -> &'static Activity {
         self.activity.get().unwrap_or_else(|| {
-            let argument_plan = ArgumentPlan::new(self.descriptor(), self.is_static());
+            self.argument_plan.set(self.descriptor(), self.is_static());
             let activity =
-                metadata::allocate(Activity { argument_plan, kernel: self.find_kernel(), ..Activity::default() });
+                metadata::allocate(Activity { kernel: self.find_kernel(), ..Activity::default() });
             // SAFETY: the activity that lost the race was never published.
             self.activity
                 .set_once(activity)
@@ -325,6 +325,13 @@ impl Method {
     #[inline]
     pub fn compiled_code(&self) -> Option<&'static CompiledCode> {
         self.activity.get()?.compiled.get()
+    }
+
+    /// The address of [`Self::compiled_code`], found without touching that.
+    #[inline(always)]
+    pub(crate) fn compiled_entry(&self) -> Option<usize> {
+        let entry = self.entry.load(std::sync::atomic::Ordering::Acquire);
+        rjit_abi::layout::space::CODE.contains(&entry).then_some(entry)
     }
 
     pub(crate) fn set_compiled_code(&self, code: Option<&'static CompiledCode>) {

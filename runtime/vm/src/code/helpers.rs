@@ -27,6 +27,7 @@ unsafe fn dispatch(thread: &mut Thread, helper: Helper) -> JResult<u64> {
     match helper {
         Helper::Enter => {
             thread.poll_at_entry();
+            thread.deferred_error.take().map_or(Ok(()), |throw| Err(throw(thread)))?;
             thread.check_stack().map(|()| 0)
         }
         Helper::Poll => {
@@ -40,7 +41,7 @@ unsafe fn dispatch(thread: &mut Thread, helper: Helper) -> JResult<u64> {
             address(thread.new_multi_array(class(first), &lengths), thread)
         }
         Helper::MonitorEnter => {
-            thread.lock(thread.handle(object()));
+            thread.lock_or_unmount(thread.handle(object()), crate::stack::frozen::Pause::Helper);
             Ok(0)
         }
         Helper::MonitorExit => Ok(thread.unlock(object()).into()),

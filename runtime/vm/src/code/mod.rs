@@ -11,7 +11,7 @@ mod packed;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32};
 
 use parking_lot::Mutex;
 use rjit_heap::{Root, RootKind};
@@ -83,6 +83,20 @@ impl CompiledCode {
 
     pub fn address(&self) -> usize {
         self.block.start
+    }
+
+    /// The site of the call that returns to `address`.
+    #[inline]
+    pub(crate) fn site_at(&'static self, address: usize) -> Option<&'static rjit_abi::frames::Site> {
+        // Walks meet the same calls again and again. A hint is checked, so a stale one does no harm.
+        static HINTS: [AtomicU16; 8192] = [const { AtomicU16::new(0) }; _];
+        let (hint, offset) = (&HINTS[address / 2 % HINTS.len()], (address - self.address()) as u32);
+        let sites = &self.frames.sites;
+        sites.get(usize::from(hint.load(Relaxed))).filter(|site| site.return_offset == offset).or_else(|| {
+            let index = sites.binary_search_by_key(&offset, |site| site.return_offset).ok()?;
+            hint.store(index as u16, Relaxed);
+            Some(&sites[index])
+        })
     }
 
     pub fn is_current(&self) -> bool {

@@ -21,6 +21,12 @@ impl PackedFrames {
         Self { bytes: bytes.into(), table: OnceLock::new() }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn unpack(&self) -> &FrameTable {
+        self.table.get_or_init(|| Box::new(postcard::from_bytes(&self.bytes).expect("the bytes are a packed table")))
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -31,6 +37,6 @@ impl Deref for PackedFrames {
 
     #[inline]
     fn deref(&self) -> &FrameTable {
-        self.table.get_or_init(|| Box::new(postcard::from_bytes(&self.bytes).expect("the bytes are a packed table")))
+        self.table.get().map_or_else(|| self.unpack(), Box::as_ref)
     }
 }

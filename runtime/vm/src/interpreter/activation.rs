@@ -10,7 +10,6 @@ use super::frame::InterpretedFrame;
 use super::invoke::RESULT_FROM_END;
 use super::op::{Exit, Handler, Op, Slots, handlers};
 use super::{Translation, arguments, slow};
-use crate::code::CompiledCode;
 use crate::{Handle, JResult, Method, Obj, Thread, arch, metadata};
 
 pub(crate) type Step = unsafe extern "C" fn(&mut Thread) -> Exit;
@@ -124,9 +123,10 @@ pub(super) unsafe fn deliver(thread: &mut Thread, result: u64) -> Exit {
     Exit::Continue
 }
 
-pub(super) fn leave_for(thread: &mut Thread, method: &Method, code: &CompiledCode) -> Exit {
+#[inline(always)]
+pub(super) fn leave_for(thread: &mut Thread, method: &Method, entry: usize) -> Exit {
     thread.registers.integers[0] = method.address().into();
-    thread.registers.target = code.address();
+    thread.registers.target = entry;
     if matches!(method.result(), JavaType::Float | JavaType::Double) { Exit::CallForFloat } else { Exit::Call }
 }
 
@@ -135,10 +135,10 @@ pub(super) fn leave_for(thread: &mut Thread, method: &Method, code: &CompiledCod
 /// # Safety
 /// The method's arguments are in `slots`.
 #[inline]
-pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, code: &CompiledCode, slots: Slots) -> Exit {
+pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, entry: usize, slots: Slots) -> Exit {
     // SAFETY: passed on from the caller.
     arguments::for_each(thread, method, |slot, value| *value = unsafe { slots.get(slot) });
-    leave_for(thread, method, code)
+    leave_for(thread, method, entry)
 }
 
 /// Runs a method from Rust.

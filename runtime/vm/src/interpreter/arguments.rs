@@ -1,14 +1,16 @@
 //! Moving a call's arguments between frame slots and the registers of compiled code.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_classfile::{Kind, MethodDescriptor};
 
 use crate::{Method, Thread};
 
 /// The kinds of a method's arguments, so that a call need not read its descriptor: two bits each, the
-/// first lowest, then a 1. It is 0 when there are too many.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct ArgumentPlan(u32);
+/// first lowest, then a 1. It is 0 when there are too many, and before the method's first use.
+#[derive(Default)]
+pub(crate) struct ArgumentPlan(AtomicU32);
 
 const IS_WIDE: u32 = 1;
 const IS_FLOAT: u32 = 2;
@@ -25,16 +27,16 @@ fn shapes(descriptor: &[u8], is_static: bool) -> impl Iterator<Item = u32> {
 }
 
 impl ArgumentPlan {
-    pub fn new(descriptor: &[u8], is_static: bool) -> Self {
+    pub fn set(&self, descriptor: &[u8], is_static: bool) {
         let (mut bits, mut width) = (0, 0);
         for shape in shapes(descriptor, is_static) {
             if width == u32::BITS - 2 {
-                return Self(0);
+                return;
             }
             bits |= shape << width;
             width += 2;
         }
-        Self(bits | 1 << width)
+        self.0.store(bits | 1 << width, Relaxed);
     }
 }
 
@@ -52,7 +54,7 @@ pub(super) fn for_each(thread: &mut Thread, method: &Method, mut visit: impl FnM
         visit(slot, place);
         slot += 1 + (shape & IS_WIDE) as usize;
     };
-    let ArgumentPlan(mut plan) = method.activity().argument_plan;
+    let mut plan = method.argument_plan.0.load(Relaxed);
     if plan == 0 {
         std::hint::cold_path();
         shapes(method.descriptor(), method.is_static()).for_each(&mut place);

@@ -98,7 +98,7 @@ impl InterpretedFrame {
     }
 
     pub(crate) fn visit_references(self, visit: &mut dyn FnMut(*mut usize)) {
-        let is_in_call = self.position & AT_START == 0;
+        let is_in_call = self.is_in_call();
         self.translation()
             .visit_references(self.bytecode_index(), is_in_call, |slot| visit(self.slots.0.wrapping_add(slot).cast()));
     }
@@ -108,6 +108,20 @@ impl InterpretedFrame {
     pub(crate) unsafe fn local(self, index: usize) -> u64 {
         // SAFETY: locals are the first slots.
         unsafe { *self.slots.0.add(index) }
+    }
+
+    pub(crate) fn is_in_call(self) -> bool {
+        self.position & AT_START == 0
+    }
+
+    /// Its position, and the distance in words from an older frame's slots to its own.
+    pub(crate) fn relative_to(self, older: Self) -> (usize, u32) {
+        (self.position, ((self.slots.0 as usize - older.slots.0 as usize) / 8) as u32)
+    }
+
+    /// The counterpart of [`Self::relative_to`], in a copy of the frames.
+    pub(crate) fn in_words(words: *const u64, position: usize, offset: u32) -> Self {
+        Self { position, slots: Slots(words.cast_mut().wrapping_add(offset as usize)) }
     }
 
     fn size(self) -> usize {
@@ -192,32 +206,47 @@ impl InterpreterStack {
     }
 
     /// The boundary frame of the `activations`th activation from the top.
-    fn boundary(&self, activations: usize) -> InterpretedFrame {
+    pub fn boundary(&self, activations: usize) -> InterpretedFrame {
         let frames = std::iter::successors(Some(self.top), |frame| Some(frame.caller()));
         frames.filter(|frame| frame.is_boundary()).nth(activations - 1).expect("the stack has a bottom")
     }
 
-    /// The frames of that many activations, from the oldest one's boundary slot to the top frame's header.
-    pub fn movable_words(&self, activations: usize) -> &[u64] {
-        let start = self.boundary(activations).slots.0;
-        // SAFETY: both ends are in this stack, in this order.
-        unsafe { std::slice::from_raw_parts(start, self.top.slots.0.offset_from_unsigned(start)) }
+    /// The frames from a boundary's slot to the end of `top`.
+    pub fn words_between(&self, boundary: InterpretedFrame, top: InterpretedFrame) -> &[u64] {
+        // SAFETY: both frames are in this stack, in this order.
+        unsafe { std::slice::from_raw_parts(boundary.slots.0, top.relative_to(boundary).1 as usize + top.size() / 8) }
+    }
+
+    /// Ends the boundary's activation with the next operation.
+    pub fn cut_to(&mut self, boundary: InterpretedFrame) {
+        self.top = super::activation::boundary_at(boundary.slots);
     }
 
     /// Makes the top frame return straight to that boundary.
-    pub fn cut_movable(&mut self, activations: usize) {
-        let (top, boundary) = (self.top, self.boundary(activations));
-        self.top = super::activation::boundary_at(boundary.slots);
+    pub fn cut_below_top(&mut self, boundary: InterpretedFrame) {
+        let top = self.top;
+        self.cut_to(boundary);
         self.push_at(top.slots, Some(top.translation()), |_| top);
     }
 
-    /// Puts [`Self::movable_words`] on the boundary frame at the top, without the frame whose header ends them.
-    pub fn paste_movable(&mut self, words: &[u64]) {
-        let start = self.top.slots.0;
+    pub fn locks_above(&self, boundary: InterpretedFrame) -> usize {
+        self.locks.iter().rev().take_while(|record| record.frame > self.offset_of(boundary.slots)).count()
+    }
+
+    /// Forgets the locks above a boundary. Gives each one's distance from it, and its object.
+    pub fn take_locks_above(&mut self, boundary: InterpretedFrame) -> Vec<(u64, usize)> {
+        let (first, start) = (self.locks.len() - self.locks_above(boundary), self.offset_of(boundary.slots));
+        self.locks.drain(first..).map(|record| ((record.frame - start) as u64, record.object)).collect()
+    }
+
+    /// Puts [`Self::words_between`] and their locks on the boundary frame at the top.
+    pub fn paste(&mut self, words: &[u64], position: usize, offset: u32, locks: impl Iterator<Item = (u64, usize)>) {
+        let (start, base) = (self.top.slots.0, self.offset_of(self.top.slots));
         assert!(start as usize + size_of_val(words) <= self.limit + SLACK / 2);
         // SAFETY: the words fit in the mapping, and frames are linked only by distances.
         unsafe { start.copy_from_nonoverlapping(words.as_ptr(), words.len()) };
-        self.top = InterpretedFrame { position: 0, slots: Slots(start.wrapping_add(words.len())) }.caller();
+        self.locks.extend(locks.map(|(distance, object)| LockRecord { frame: base + distance as usize, object }));
+        self.top = InterpretedFrame::in_words(start, position, offset);
     }
 
     #[inline]

@@ -84,7 +84,7 @@ unsafe extern "C" fn enter_slowly(
     callee: Slots,
     method: &'static Method,
 ) -> Exit {
-    let translation = match method.compiled_code().map_or_else(|| method.body(thread), Ok) {
+    let translation = match method.compiled_entry().map_or_else(|| method.body(thread), Ok) {
         Ok(code) => {
             thread.interpreter.top = InterpretedFrame::in_call(end, slots);
             // SAFETY: the arguments are in `callee`.
@@ -93,9 +93,9 @@ unsafe extern "C" fn enter_slowly(
         Err(translation) => translation,
     };
     let is_full = callee.0 as usize + translation.frame_size as usize > thread.interpreter.limit;
-    if is_full {
+    if let Some(throw) = if is_full { Some(Thread::throw_stack_overflow as _) } else { thread.deferred_error.take() } {
         thread.interpreter.top = InterpretedFrame::at(op, slots);
-        return slow::raise(thread.throw_stack_overflow());
+        return slow::raise(throw(thread));
     }
     thread.interpreter.top = InterpretedFrame::in_call(end, slots);
     thread.interpreter.push_at(callee, Some(translation), |slots| InterpretedFrame::at(translation.first_op(), slots));

@@ -185,8 +185,7 @@ slow_handlers! {
 
     fn enter_monitor(at, thread) {
         let object = at.non_null(thread, A)?;
-        lock(thread, object);
-        at.go_to(thread, at.op.plus(NARROW))
+        lock(at, thread, object)
     }
 
     fn exit_monitor(at, thread) {
@@ -202,8 +201,8 @@ slow_handlers! {
     fn lock_method(at, thread) {
         let method = at.frame().method();
         let object = if method.is_static() { Some(method.class().mirror(thread)) } else { Obj::at(at.slots.get(0)) };
-        lock(thread, thread.handle(object.expect("the caller checked the receiver")));
-        at.go_to(thread, at.op.plus(NARROW))
+        let object = thread.handle(object.expect("the caller checked the receiver"));
+        lock(at, thread, object)
     }
 
     /// Comes before each return of a method that takes locks.
@@ -278,14 +277,14 @@ slow_handlers! {
         }
         thread.interpreter.pop();
         thread.registers.integers[1] = at.slots.0 as u64;
-        Ok(activation::leave_for(thread, method, code))
+        Ok(activation::leave_for(thread, method, code.address()))
     }
 }
 
 /// At a method's entry: leaves for its compiled code if there now is some.
 unsafe fn restart_compiled(at: Stopped, thread: &mut Thread) -> Exit {
     let method = at.frame().method();
-    let Some(code) = method.compiled_code() else {
+    let Some(code) = method.compiled_entry() else {
         thread.interpreter.top = InterpretedFrame::at(at.op.plus(NARROW), at.slots);
         return Exit::Continue;
     };
@@ -295,11 +294,12 @@ unsafe fn restart_compiled(at: Stopped, thread: &mut Thread) -> Exit {
 }
 
 #[inline]
-fn lock(thread: &mut Thread, object: Handle) {
-    if !thread.try_lock(object.get(thread)) {
-        thread.lock(object);
+fn lock(at: Stopped, thread: &mut Thread, object: Handle) -> JResult<Exit> {
+    if !thread.try_lock(object.get(thread)) && !thread.lock_or_unmount(object, crate::stack::frozen::Pause::Operation) {
+        return Ok(Exit::Continue);
     }
     thread.interpreter.record_lock(object.get(thread).address());
+    at.go_to(thread, at.op.plus(NARROW))
 }
 
 #[inline]

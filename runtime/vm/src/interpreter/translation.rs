@@ -131,13 +131,16 @@ impl Translation {
 }
 
 impl Method {
-    /// What a call runs: compiled code, or else the translation. It passes no safepoint.
+    /// What a call runs: the entry of compiled code, or else the translation. It passes no safepoint.
     #[inline]
-    pub(super) fn body(&'static self, thread: &mut crate::Thread) -> Result<&'static crate::code::CompiledCode, &'static Translation> {
+    pub(super) fn body(&'static self, thread: &mut crate::Thread) -> Result<usize, &'static Translation> {
+        if let Some(translation) = self.interpreter_entry.get() {
+            return Err(translation);
+        }
         if self.activity().translation.get().is_none() && self.compiled_code().is_none() && !self.is_native() && !self.is_stand_in() {
             crate::vm().tiers().inspect(|tiers| tiers.before_translation(thread, self));
         }
-        self.compiled_code().ok_or_else(|| self.translation())
+        self.compiled_entry().ok_or_else(|| self.translation())
     }
 
     /// The translation that calls run. Making it passes no safepoint.

@@ -75,7 +75,7 @@ impl CompiledFrame {
             address = thread.patched_returns.iter().rfind(|patch| patch.0 == frame).expect("a patch is recorded").1;
         }
         let code = CompiledCode::containing(address)?;
-        let Some(site) = code.frames.site_at((address - code.address()) as u32) else {
+        let Some(site) = code.site_at(address) else {
             crate::fatal(format_args!("compiled {} has no site at offset {}", code.method, address - code.address()))
         };
         Some(Self { record, code, site })
@@ -277,6 +277,16 @@ impl Thread {
         }
         // SAFETY: frames hold current addresses while the thread is borrowed.
         locked.into_iter().filter_map(|(depth, address)| Some((depth, unsafe { Obj::at(address) }?))).collect()
+    }
+
+    /// Makes the newest frame deoptimize, if it is compiled and has inlined such a method. The thread is stopped.
+    pub fn deoptimize_newest_if(&mut self, is_affected: fn(&Method) -> bool) {
+        let newest = self.frames().next();
+        if let Some(Frame::Compiled(frame)) = newest
+            && frame.code.methods.iter().any(|method| is_affected(method))
+        {
+            frame.patch(self);
+        }
     }
 
     /// The record that the newest stub made, which returns into the compiled frame that called it.
