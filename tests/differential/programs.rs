@@ -10,7 +10,9 @@ use crate::{assert_same_output, cases};
 cases! { "tests/programs", compare:
     arithmetic "Arithmetic",
     atomics_and_locks "AtomicsAndLocks",
+    boot_layer "BootLayer",
     broken_bets "BrokenBets",
+    call_sites "CallSites",
     class_unloading "ClassUnloading",
     context_loader "ContextLoader",
     dispatch "Dispatch",
@@ -23,18 +25,26 @@ cases! { "tests/programs", compare:
     hot_loops "HotLoops",
     init_order "InitOrder",
     init_triggers "InitTriggers",
+    kernels "Kernels",
     loader_delegation "LoaderDelegation",
     loader_namespaces "LoaderNamespaces",
+    lock_owners "LockOwners",
+    lookups "Lookups",
     memory_exhaustion "MemoryExhaustion",
     monitors "Monitors",
     mutations "Mutations",
     null_messages "NullMessages",
+    raw_memory "RawMemory",
     references "References",
     reflection "Reflection",
+    reflection_edges "ReflectionEdges",
+    shuffles "Shuffles",
     stack_exhaustion "StackExhaustion",
+    stack_inspection "StackInspection",
     string_interning "StringInterning",
     subroutines "Subroutines",
     syntactic_sugar "SyntacticSugar",
+    thread_life_cycle "ThreadLifeCycle",
     thread_states "ThreadStates",
     try_finally "TryFinally",
     verification "Verification",
@@ -103,4 +113,22 @@ fn stress_deoptimizes_code_that_lost_no_bet() {
 #[test]
 fn a_small_heap_is_collected_and_stays_sound() {
     assert_happens("Generations", "tiered", &["-XX:+VerifyHeap"], &[("collections", 10)]);
+}
+
+#[test]
+fn compiled_code_keeps_the_snapshot_of_concurrent_marking() {
+    let proof = [("concurrent_markings", 1), ("mixed_collections", 1), ("loop_compilations", 1)];
+    assert_happens("Shuffles", "tiered", &["-XX:+UseG1GC", "-XX:+VerifyHeap"], &proof);
+}
+
+#[test]
+fn a_heap_too_large_for_the_pause_goal_turns_concurrent() {
+    let proof = [("concurrent_markings", 1)];
+    assert_happens("Shuffles", "tiered", &["-Xbatch", "-XX:MaxGCPauseMillis=5", "-XX:+VerifyHeap"], &proof);
+}
+
+#[test]
+fn biases_are_revoked_until_their_class_gives_up() {
+    let outcome = run_in(modes::named("tiered"), &[], "LockOwners", &on_java("LockOwners"));
+    assert!((20..200).contains(&counter(&outcome, "bias_revocations")), "{}", outcome.stderr);
 }

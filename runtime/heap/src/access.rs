@@ -36,6 +36,8 @@ pub unsafe fn store_reference(slot: usize, value: usize) {
     if snapshot::is_on() {
         snapshot::log(slot.load());
     }
+    // The store may publish an object, whose header and final fields must be seen first.
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
     slot.store_and_dirty(value);
 }
 
@@ -87,6 +89,8 @@ pub unsafe fn before_overwriting(start: usize, count: usize) {
 /// Both runs are elements of live arrays.
 #[inline]
 pub unsafe fn copy_references(to: usize, from: usize, count: usize) {
+    // The copy may publish new objects.
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
     // SAFETY: by the contract. The C library moves aligned words whole, so no reader sees half a reference.
     unsafe {
         before_overwriting(to, count);

@@ -96,7 +96,9 @@ impl Bitmap {
     #[inline(always)]
     pub fn for_each(self, cards: Range<usize>, mut visit: impl FnMut(usize)) {
         for card in cards.step_by(CARD_SIZE) {
-            Self::addresses(card, self.word(card).load(Acquire)).for_each(&mut visit);
+            for address in Self::addresses(card, self.word(card).load(Acquire)) {
+                visit(address);
+            }
         }
     }
 

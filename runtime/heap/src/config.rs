@@ -63,7 +63,7 @@ impl Default for Config {
             verify: false,
             policy: Policy::default(),
             workers: None,
-            pause_goal: Duration::from_millis(50),
+            pause_goal: Duration::from_millis(100),
             soft_millis_per_mb: 1000,
         }
     }

@@ -128,12 +128,17 @@ impl<'a> Evacuator<'a> {
     /// Makes a task of the slot if it refers to a condemned object.
     #[inline(always)]
     fn consider<const SHARED: bool>(&mut self, slot: Slot) {
+        self.consider_watching::<SHARED>(slot, self.watched);
+    }
+
+    #[inline(always)]
+    fn consider_watching<const SHARED: bool>(&mut self, slot: Slot, watched: State) {
         let target = slot.load();
         let state = State::of(target);
         if state.has(State::CONDEMNED) {
             memory::prefetch(target);
             self.stack.push(Task::one(slot.address()));
-        } else if state.has(self.watched) {
+        } else if state.has(watched) {
             self.note::<SHARED>(slot, target, state);
         }
     }
@@ -326,8 +331,20 @@ impl<'a> Evacuator<'a> {
 
     #[inline(never)]
     fn scan_cards<const SHARED: bool>(&mut self, cards: Range<usize>) {
+        // Dirty cards are scattered, so the hardware cannot guess the next.
+        if let Some(Work::Cards(next)) = self.stack.last().map(|task| task.work()) {
+            old_scan::prefetch(self.starts, next.start);
+        }
         let layout = self.discovery.layout;
-        old_scan::visit_cards(self.starts, &layout, cards, |slot| self.consider::<SHARED>(slot));
+        // Marking needs nothing from here: it scans the old objects that are alive for itself.
+        let watched = State::YOUNG.with(State::CANDIDATE);
+        old_scan::visit_cards(
+            self.starts,
+            &layout,
+            cards,
+            #[inline(always)]
+            |slot| self.consider_watching::<SHARED>(slot, watched),
+        );
     }
 
     /// Takes `size` bytes that have spare ones after them.

@@ -23,7 +23,7 @@ use crate::space::Space;
 use crate::{Mutators, Root, RootKind, StringLayout, Tlab, object, snapshot};
 
 /// A program that allocates less than this never pays for a huge page.
-const SMALL_PAGES_SIZE: usize = 2 * MB;
+const SMALL_PAGES_SIZE: usize = 8 * MB;
 /// A thread keeps its buffer, and allocates beside it, while this much of the buffer is unused.
 const TLAB_WASTE_LIMIT: usize = 4 * KB;
 

@@ -81,6 +81,12 @@ pub(crate) unsafe fn zero(range: Range<usize>) {
     unsafe { (range.start as *mut u8).write_bytes(0, range.len()) };
 }
 
+#[inline(always)]
+pub(crate) fn prefetch_all(range: Range<usize>) {
+    const CACHE_LINE: usize = 64;
+    range.step_by(CACHE_LINE).for_each(prefetch);
+}
+
 /// Starts loading the cache line at `address`, which may be anything.
 #[inline(always)]
 pub(crate) fn prefetch(address: usize) {

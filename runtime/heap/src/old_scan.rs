@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::bitmap::Bitmap;
 use crate::cards::CARD_SIZE;
+use crate::memory;
 use crate::object::{Object, Slot, Tail};
 use crate::references::ReferenceLayout;
 use crate::region::{RegionId, Regions};
@@ -22,6 +23,13 @@ pub(crate) fn push_tasks(stack: &mut Vec<Task>, regions: &Regions, id: RegionId,
         (Kind::ReferenceArray, Tail::Slots(elements)) => Task::push_slots(stack, elements.within(&cards)),
         _ => Task::push_cards(stack, id.start()..id.start() + CARD_SIZE),
     }
+}
+
+/// Starts loading what [`visit_cards`] needs first.
+#[inline(always)]
+pub(crate) fn prefetch(starts: Bitmap, card: usize) {
+    memory::prefetch(starts.word(card).as_ptr() as usize);
+    memory::prefetch_all(card - CARD_SIZE / 4..card + CARD_SIZE);
 }
 
 /// Visits the slots of the instances that overlap `cards`, and the array elements that lie in them.

@@ -119,6 +119,11 @@ impl Root {
         result.map(|_| self.dirty_card())
     }
 
+    /// Visits each strong root that holds an object, with that object. The world is stopped.
+    pub fn for_each_strong(visit: impl FnMut(Root, usize)) {
+        RootSet::all().for_each(&[RootKind::Strong], visit);
+    }
+
     pub fn kind(self) -> RootKind {
         TABLE.lock().blocks[self.block()]
     }

@@ -12,15 +12,15 @@ use crate::mixed::CARD_COST;
 use crate::region::{MAX_AGE, REGION_SIZE};
 use crate::young::Outcome;
 
-const MEMORY_PRICE: f64 = 0.15;
+const MEMORY_PRICE: f64 = 0.1;
 /// What a process takes besides its heap, roughly.
-const OTHER_MEMORY: usize = 32 * MB;
+const OTHER_MEMORY: usize = 48 * MB;
 /// Enough for start-up, and small enough to stay in the cache.
 const MIN_EDEN: usize = 4 * MB;
-const FIRST_OLD_LIMIT: usize = 16 * MB;
-const MIN_OLD_ROOM: usize = 8 * MB;
-/// Live bytes for each second of the pause goal, past which the old generation is large: 128 MB at 50 ms.
-const LARGE_OLD_PER_SECOND: f64 = (2560 * MB) as f64;
+const FIRST_OLD_LIMIT: usize = 32 * MB;
+const MIN_OLD_ROOM: usize = 16 * MB;
+/// Live bytes for each second of the pause goal, past which the old generation is large: 128 MB at 100 ms.
+const LARGE_OLD_PER_SECOND: f64 = (1280 * MB) as f64;
 /// In bytes copied: the cost of any young collection, and of one root.
 const FIXED_COST: usize = 32 * KB;
 const ROOT_COST: usize = 32;
@@ -119,14 +119,15 @@ impl Sizing {
 
     pub fn is_old_due(&self, footprint: usize) -> bool {
         let interval = MIN_REVIEW_INTERVAL.max(self.last_old_cost * REVIEW_INTERVAL_PER_COST);
-        footprint >= self.old_limit
-            || (footprint > 2 * FIRST_OLD_LIMIT && self.last_old_collection.elapsed() > interval)
+        footprint >= self.old_limit || (footprint > FIRST_OLD_LIMIT && self.last_old_collection.elapsed() > interval)
     }
 
     /// Whether marking and compacting the old generation in one pause would go far past the goal.
     pub fn is_old_large(&self, footprint: usize) -> bool {
         let live = self.old_live as f64 + footprint.saturating_sub(self.old_live) as f64 * (1.0 - self.old_garbage);
-        live >= self.pause_goal.as_secs_f64() * LARGE_OLD_PER_SECOND
+        let large = self.pause_goal.as_secs_f64() * LARGE_OLD_PER_SECOND;
+        // Turning concurrent costs all the compiled code, so it is not done on a forecast alone.
+        live >= large && self.old_live as f64 >= 0.75 * large
     }
 
     pub fn after_idling(&mut self) {
@@ -235,7 +236,7 @@ impl Sizing {
         let garbage = self.old_garbage.max(0.3);
         let process = (OTHER_MEMORY + live + self.eden) as f64;
         let room = (growth_rate * cost.as_secs_f64() * process / (MEMORY_PRICE * garbage)).sqrt() as usize;
-        self.limit_old(live, room.clamp(live / 4, live + 2 * FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));
+        self.limit_old(live, room.clamp(live / 4, live + FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));
         (self.old_live, self.last_old_collection, self.last_old_cost) = (live, Instant::now(), cost);
     }
 

@@ -30,6 +30,8 @@ counters! {
     CLASSES_UNLOADED "classes_unloaded",
     BYTES_OF_ENDED_THREADS "bytes_of_ended_threads",
     COLLECTIONS "collections",
+    CONCURRENT_MARKINGS "concurrent_markings",
+    MIXED_COLLECTIONS "mixed_collections",
     COMPILATIONS "compilations",
     LOOP_COMPILATIONS "loop_compilations",
     COMPILATION_FAILURES "compilation_failures",

@@ -6,7 +6,7 @@ mod idle;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
-use rjit_heap::{Cause, Mutators, Policy, Root, Tlab};
+use rjit_heap::{Cause, CollectionKind, Mutators, Policy, Root, Tlab};
 
 pub(crate) use config::heap_config;
 
@@ -89,6 +89,8 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
     let collection = vm().heap.collect(cause, &mut roots);
     roots.unloaded.free();
     counters::COLLECTIONS.add(1);
+    counters::CONCURRENT_MARKINGS.add((collection.kind == CollectionKind::Remark).into());
+    counters::MIXED_COLLECTIONS.add((collection.kind == CollectionKind::Mixed).into());
     vm().hooks().collected(&collection, &before);
     idle::watch(collection.committed);
     if let Some((class, clock)) =
