@@ -186,6 +186,11 @@ impl Builder<'_> {
             let target = self.read_named(member, "java/lang/invoke/MemberName", "vmtarget")?;
             return self.call(site, target, args);
         }
+        if let ("linkToNative", Some((&entry_point, args))) = (name, args.split_last()) {
+            let method = self.read_named(entry_point, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
+            let target = self.folder.unary(crate::ir::Unary::Convert(Kind::Int), method);
+            return self.call(site, target, args);
+        }
         let is_dispatched = matches!(name, "linkToVirtual" | "linkToInterface");
         let Some((&member, args)) =
             args.split_last().filter(|_| is_dispatched || matches!(name, "linkToStatic" | "linkToSpecial"))

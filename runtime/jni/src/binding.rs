@@ -1,37 +1,19 @@
 //! Finding the C function of a native method by its mangled name.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::fmt::Write;
-use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
 use rjit_classfile::mutf8;
 use rjit_vm::native::NativeCode;
-use rjit_vm::{JResult, Method, Thread, Value, fatal, known_classes, known_methods, vm};
+use rjit_vm::{JResult, Method, Thread, Value, known_classes};
 
 use crate::code_for;
 
 known_classes!(pub UNSATISFIED_LINK = "java/lang/UnsatisfiedLinkError";);
-known_methods!(FIND_NATIVE = "java/lang/ClassLoader" "findNative" "(Ljava/lang/ClassLoader;Ljava/lang/String;)J";);
 
 /// The boot classes need this library before the Java code that loads libraries can run.
-static LIBJAVA: LazyLock<usize> = LazyLock::new(|| {
-    let path = CString::new(vm().jdk.home.join("lib/libjava.so").into_os_string().into_vec()).unwrap_or_default();
-    open_library(&path).unwrap_or_else(|cause| fatal(format_args!("cannot load the JDK's libjava.so: {cause}")))
-});
-
-/// The handle of a shared library, or the dynamic linker's complaint.
-pub(crate) fn open_library(path: &CStr) -> Result<usize, String> {
-    // SAFETY: running a library's initializers is what the program asked for. `dlerror` gives text after a failure.
-    unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
-        if library.is_null() {
-            Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
-        } else {
-            Ok(library as usize)
-        }
-    }
-}
+static LIBJAVA: LazyLock<usize> = LazyLock::new(|| rjit_vm::library::open_in_jdk("libjava.so"));
 
 /// Appends the escaped form of `name`. `None` if that could be read as an escape that the name lacks.
 fn mangle(name: &[u8], into: &mut String) -> Option<()> {
@@ -76,11 +58,7 @@ pub fn bind(thread: &mut Thread, method: &'static Method) -> JResult<NativeCode>
         }
     }
     for name in &names {
-        let found = thread.scope(|thread| {
-            let arguments =
-                [loader.object(thread).map(|loader| thread.handle(loader)), Some(thread.new_string(&**name)?)];
-            FIND_NATIVE.call(thread, &arguments.map(Value::from))
-        })?;
+        let found = thread.scope(|thread| rjit_vm::release::find_native(thread, method, name))?;
         if let Value::Long(address @ 1..) = found {
             return Ok(code_for(method, address as usize));
         }

@@ -41,7 +41,7 @@ impl Env {
 
     /// Runs `body` on the running thread and does nothing else: it has no scope, and sees any exception.
     #[inline(always)]
-    pub(crate) fn run<R>(self, body: impl FnOnce(&mut Thread) -> R) -> R {
+    pub fn run<R>(self, body: impl FnOnce(&mut Thread) -> R) -> R {
         // SAFETY: C may use an environment only on its own thread, whose Rust callers wait for C to return.
         let thread = unsafe { self.thread().as_mut() };
         thread.leave_native();

@@ -6,7 +6,7 @@ use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 
 use crate::arch::{VaList, variadic};
-use crate::binding::{UNSATISFIED_LINK, open_library};
+use crate::binding::UNSATISFIED_LINK;
 use crate::{CText, Env};
 
 unsafe extern "C" {
@@ -79,7 +79,7 @@ unsafe extern "C" fn JVM_RawMonitorExit(mutex: &RawMutex) {
 unsafe extern "C" fn JVM_LoadLibrary(path: *const c_char, throws: u8) -> usize {
     // SAFETY: the library passes a file's name.
     let path = unsafe { CStr::from_ptr(path) };
-    open_library(path).unwrap_or_else(|cause| {
+    rjit_vm::library::open(path).unwrap_or_else(|cause| {
         Env::current().filter(|_| throws != 0).map_or(0, |env| {
             env.enter::<usize>(|thread| {
                 Err(thread.throw(&UNSATISFIED_LINK, format_args!("{}: {cause}", path.to_string_lossy())))
@@ -108,5 +108,5 @@ extern "C" fn JVM_NativePath(path: CText) -> CText {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> u8 {
-    crate::invocation::VERSIONS.contains(&version).into()
+    crate::invocation::versions().contains(&version).into()
 }

@@ -41,7 +41,13 @@ pub(crate) fn services() -> &'static dyn Services {
 }
 
 /// Oldest first.
-pub(crate) const VERSIONS: [i32; 7] = [0x1_0001, 0x1_0002, 0x1_0004, 0x1_0006, 0x1_0008, 0x9_0000, 0xa_0000];
+const VERSIONS: [i32; 11] =
+    [0x1_0001, 0x1_0002, 0x1_0004, 0x1_0006, 0x1_0008, 0x9_0000, 0xa_0000, 0x13_0000, 0x14_0000, 0x15_0000, 0x18_0000];
+
+/// Those that the JDK knows. The upper half of each is the release that brought it.
+pub(crate) fn versions() -> &'static [i32] {
+    &VERSIONS[..VERSIONS.partition_point(|version| version >> 16 <= rjit_vm::vm().jdk.release.into())]
+}
 
 const OK: i32 = 0;
 const FAILED: i32 = -1;
@@ -91,7 +97,7 @@ fn attach_thread(arguments: Option<AttachArguments>, is_daemon: bool) -> Result<
     if let Some(env) = Env::current() {
         return Ok(env);
     }
-    let arguments = arguments.filter(|arguments| VERSIONS.contains(&arguments.version));
+    let arguments = arguments.filter(|arguments| versions().contains(&arguments.version));
     let thread = Thread::attach(Peer::new(), usable_stack()).map_err(|_| NO_MEMORY)?;
     let attached = thread.scope(|thread| {
         let name = arguments.map_or(Ok(None), |arguments| arguments.name.to_java(thread))?;
@@ -105,6 +111,25 @@ fn attach_thread(arguments: Option<AttachArguments>, is_daemon: bool) -> Result<
     }
     thread.enter_native();
     Ok(Env::of(thread.into()))
+}
+
+/// The calling thread's environment. One that is new to Java becomes a daemon until it ends.
+#[inline]
+pub fn attach_until_exit() -> Option<Env> {
+    struct Attachment;
+
+    impl Drop for Attachment {
+        fn drop(&mut self) {
+            detach(&JAVA_VM);
+        }
+    }
+
+    thread_local!(static ATTACHMENT: Attachment = const { Attachment });
+    Env::current().or_else(|| {
+        let env = attach_thread(None, true).ok()?;
+        // Last, so that it is dropped before the thread-local values that detaching may use.
+        ATTACHMENT.with(|_| Some(env))
+    })
 }
 
 extern "C" fn attach<const IS_DAEMON: bool>(
@@ -147,7 +172,7 @@ extern "C" fn destroy(_: &JavaVm) -> i32 {
 
 extern "C" fn get_env(_: &JavaVm, out: Out<Option<Env>>, version: i32) -> i32 {
     let env =
-        Env::current().ok_or(DETACHED).and_then(|env| VERSIONS.contains(&version).then_some(env).ok_or(BAD_VERSION));
+        Env::current().ok_or(DETACHED).and_then(|env| versions().contains(&version).then_some(env).ok_or(BAD_VERSION));
     out.write(env.ok());
     env.err().unwrap_or(OK)
 }
@@ -172,5 +197,5 @@ extern "C" fn JNI_CreateJavaVM() -> i32 {
 /// The arguments start with their version. The first version had others, which no VM accepts any more.
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetDefaultJavaVMInitArgs(version: &i32) -> i32 {
-    if VERSIONS[1..].contains(version) { OK } else { FAILED }
+    if versions()[1..].contains(version) { OK } else { FAILED }
 }

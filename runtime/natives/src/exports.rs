@@ -23,10 +23,43 @@ extern "C" fn JVM_CurrentTimeMillis() -> i64 {
     intrinsics::current_time_millis()
 }
 
+/// Marks `libjimage.so`, whose one native is built in, as linked statically. Loading it would bring in the C++ runtime.
+#[unsafe(no_mangle)]
+extern "C" fn JNI_OnLoad_jimage() -> i32 {
+    const JNI_VERSION_1_8: i32 = 0x1_0008;
+    JNI_VERSION_1_8
+}
+
 /// RMI asks for a collection when the last full one is too long ago.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_MaxObjectInspectionAge() -> i64 {
     system::time_since_explicit_collection().as_millis() as i64
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsStaticallyLinked() -> bool {
+    false
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsForeignLinkerSupported() -> bool {
+    crate::foreign::IS_SUPPORTED
+}
+
+/// Whether a container limits the process's memory or processors.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsContainerized() -> bool {
+    // SAFETY: the call has no precondition.
+    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    rjit_vm::vm().options.container_support
+        && (rjit_heap::available_memory(true) < rjit_heap::available_memory(false)
+            || i64::from(system::processor_count()) < online)
+}
+
+/// `libjimage.so` asks for it to read a compressed image.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_LoadZipLibrary() -> usize {
+    rjit_vm::library::open_in_jdk("libzip.so")
 }
 
 rjit_jni::entries! {
@@ -87,4 +120,16 @@ refused! {
     JVM_SetBootLoaderUnnamedModule JVM_SetClassSigners JVM_SetNativeThreadName JVM_SetPrimitiveArrayElement
     JVM_SetThreadPriority JVM_Sleep JVM_StartThread JVM_StopThread JVM_SupportsCX8 JVM_SuspendThread JVM_TotalMemory
     JVM_WaitForReferencePendingList JVM_Yield
+}
+
+// From JDK 21 and 25.
+refused! {
+    JVM_CreateThreadSnapshot JVM_CurrentCarrierThread JVM_EnsureMaterializedForStackWalk_func JVM_ExpandStackFrameInfo
+    JVM_FindScopedValueBindings JVM_GetCDSConfigStatus JVM_GetClassFileVersion JVM_GetNextThreadIdOffset
+    JVM_GetStackTrace JVM_IsContinuationsSupported JVM_IsFinalizationEnabled JVM_IsPreviewEnabled
+    JVM_NeedsClassInitBarrierForCDS JVM_PrintWarningAtDynamicAgentLoad JVM_RegisterContinuationMethods
+    JVM_ReportFinalizationComplete JVM_ScopedValueCache JVM_SetCurrentThread JVM_SetScopedValueCache
+    JVM_SetStackWalkContinuation JVM_SleepNanos JVM_TakeVirtualThreadListToUnblock JVM_VirtualThreadDisableSuspend
+    JVM_VirtualThreadEnd JVM_VirtualThreadHideFrames JVM_VirtualThreadMount JVM_VirtualThreadPinnedEvent
+    JVM_VirtualThreadStart JVM_VirtualThreadUnmount
 }

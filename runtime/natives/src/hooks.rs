@@ -18,10 +18,9 @@ impl Hooks for Natives {
     }
 
     fn bind_native(&self, thread: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
-        match method.class().loader().is_boot().then(|| table::native(method)).flatten() {
-            Some(function) => Ok(NativeCode::built_in(method, function)),
-            None => rjit_jni::bind(thread, method),
-        }
+        let built_in = || table::native(method).map(|function| NativeCode::built_in(method, function));
+        let code = method.class().loader().is_boot().then(|| crate::release::native(method).or_else(built_in));
+        code.flatten().map_or_else(|| rjit_jni::bind(thread, method), Ok)
     }
 
     fn kernel(&self, method: &Method) -> Option<rjit_vm::native::Kernel> {
@@ -53,6 +52,9 @@ impl Hooks for Natives {
     }
 
     fn out_of_memory(&self, thread: &mut Thread, message: &str) {
+        if vm().options.heap_dump_on_out_of_memory {
+            crate::diagnosis::heap_dump::write_for_error(thread, message);
+        }
         if vm().options.crash_on_out_of_memory {
             fatal(format_args!("java.lang.OutOfMemoryError: {message}, under -XX:+CrashOnOutOfMemoryError"));
         } else if vm().options.exit_on_out_of_memory {

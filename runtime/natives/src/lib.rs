@@ -5,7 +5,8 @@
 //!   `lang`, `reflect`, `invoke` and `misc`, after the packages that declare them.
 //! - `snapshot` and `bootstrap` spare start-up the two dearest jobs: the module graph and `invokedynamic`.
 //! - `threads` starts and ends Java threads, and `crash` reports faults.
-//! - `management` serves the platform's beans and thread dumps.
+//! - `release` has what JDK 21 and 25 add, and `foreign` their calls to and from C.
+//! - `management` serves the platform's beans and thread dumps, and `diagnosis` the JDK's tools.
 //! - `hooks` plugs all this into the VM and into JNI, and `exports` satisfies the JDK's native libraries.
 
 mod arch;
@@ -13,7 +14,9 @@ mod bootstrap;
 mod builtin;
 mod convert;
 mod crash;
+mod diagnosis;
 mod exports;
+mod foreign;
 mod hooks;
 mod invoke;
 mod lang;
@@ -21,6 +24,7 @@ mod launch;
 mod management;
 mod misc;
 mod reflect;
+mod release;
 mod snapshot;
 mod table;
 mod threads;

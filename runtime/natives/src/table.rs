@@ -5,8 +5,8 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use rjit_vm::native::NativeFunction;
-use rjit_vm::{Class, Handle, JResult, Method, Thread, intrinsics, vm};
+pub use rjit_vm::native::NativeFunction;
+use rjit_vm::{Class, Handle, JResult, Method, Thread, errors, intrinsics, vm};
 
 use crate::builtin::{Returned, Shape, Unused, adapt};
 use crate::invoke::{self, member_name};
@@ -42,6 +42,8 @@ macro_rules! plain {
     (|$($argument:tt: $type:ty),*| $body:expr) => { |_: &mut Thread $(, $argument: $type)*| $body };
     ($body:expr) => { |_: &mut Thread| $body };
 }
+
+pub(crate) use {plain, table};
 
 fn nothing(_: &mut Thread) {}
 
@@ -141,7 +143,7 @@ table! {
         "isPrimitive" => plain!(|class: Mirror| class.is_primitive()),
         "isHidden" => plain!(|class: Mirror| class.is_hidden()),
         "isRecord0" => plain!(|class: Mirror| class.is_record()),
-        "getModifiers" => plain!(|class: Mirror| i32::from(class::modifiers(class))),
+        "getModifiers" => plain!(|class: Mirror| i32::from(class.modifiers())),
         "getSuperclass" => class::superclass,
         "getInterfaces0" => class::interfaces,
         "getSigners" => class::signers,
@@ -186,7 +188,9 @@ table! {
         // Linux gives ordinary threads no priorities, and Java keeps the number itself.
         "setPriority0" => plain!(|_: Unused, _: i32| ()),
         "stop0" => thread::stop,
-        "suspend0" | "resume0" => thread::suspend_or_resume,
+        "suspend0" => thread::suspend,
+        // No thread is ever suspended.
+        "resume0" => nothing_with,
         "interrupt0" => thread::interrupt,
         "setNativeName" => thread::set_native_name,
     }
@@ -324,6 +328,11 @@ table! {
         // Compiled code's dependencies are not kept in the context.
         "clearCallSiteContext" => nothing_with,
     }
+    "java/lang/invoke/MethodHandle" {
+        "invoke" | "invokeExact" => |thread: &mut Thread, _: Unused, _: Unused| {
+            JResult::<Handle>::Err(thread.throw(&errors::UNSUPPORTED_OPERATION, "cannot reflectively invoke MethodHandle"))
+        },
+    }
     "java/util/concurrent/atomic/AtomicLong" { "VMSupportsCS8" => plain!(true), }
     "jdk/internal/misc/VM" {
         "initialize" => nothing,
@@ -346,7 +355,7 @@ table! {
     }
     "jdk/internal/misc/ScopedMemoryAccess" {
         "registerNatives" => nothing,
-        "closeScope0" => unsafe_support::close_scope,
+        "closeScope0" => |thread: &mut Thread, _: Unused, _: Unused, _: Unused| crate::release::close_scope(thread),
     }
     "jdk/internal/perf/Perf" {
         "registerNatives" => nothing,
@@ -363,6 +372,7 @@ table! {
         "getSystemPackageLocation" => loader::boot_package_location,
         "setBootLoaderUnnamedModule0" => module::set_boot_unnamed,
     }
+    "jdk/internal/jimage/NativeImageBuffer" { "getNativeMap" => loader::mapped_image, }
     "jdk/internal/util/SystemProps$Raw" { "vmProperties" => launch::properties::vm_properties, }
     "jdk/internal/vm/VMSupport" {
         "initAgentProperties" => launch::properties::agent_properties,

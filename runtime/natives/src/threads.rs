@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use parking_lot::{Condvar, Mutex, RwLock};
 use rjit_vm::known::Reference;
+use rjit_vm::release::{IS_DAEMON, PRIORITY, STACK_SIZE};
 use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer, Status};
 use rjit_vm::{Global, Handle, JResult, Obj, Thread, known_fields, known_methods, vm};
 
@@ -15,9 +16,6 @@ known_fields! {
     PEER_INDEX: i64 = "java/lang/Thread" "eetop";
     NAME: Reference = "java/lang/Thread" "name";
     pub ID: i64 = "java/lang/Thread" "tid";
-    pub IS_DAEMON: u8 = "java/lang/Thread" "daemon";
-    pub PRIORITY: i32 = "java/lang/Thread" "priority";
-    STACK_SIZE: i64 = "java/lang/Thread" "stackSize";
 }
 
 known_methods! {
@@ -26,7 +24,6 @@ known_methods! {
     RUN = "java/lang/Thread" "run" "()V";
     EXIT = "java/lang/Thread" "exit" "()V";
     DISPATCH_UNCAUGHT = "java/lang/Thread" "dispatchUncaughtException" "(Ljava/lang/Throwable;)V";
-    ADD_TO_GROUP = "java/lang/ThreadGroup" "add" "(Ljava/lang/Thread;)V";
 }
 
 const NORMAL_PRIORITY: i32 = 5;
@@ -55,7 +52,7 @@ impl Census {
     }
 
     fn count_like(&mut self, object: Obj<'_>) -> &mut usize {
-        if object.get(&IS_DAEMON) == 0 { &mut self.users } else { &mut self.daemons }
+        if IS_DAEMON.of(object) == 0 { &mut self.users } else { &mut self.daemons }
     }
 
     fn add(&mut self, object: Obj<'_>) {
@@ -108,10 +105,10 @@ fn become_alive(thread: &mut Thread, object: Handle) {
 pub fn adopt(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon: bool) -> JResult<Handle> {
     let constructor = if name.is_some() { &NEW_NAMED } else { &NEW_UNNAMED }.get(thread)?;
     let object = thread.new_instance(constructor.class())?;
-    object.get(thread).set(&PRIORITY, NORMAL_PRIORITY);
+    PRIORITY.set(object.get(thread), NORMAL_PRIORITY);
     thread.set_java_thread(object);
     thread.call(constructor, &[object.into(), group.into(), name.into()])?;
-    object.get(thread).set(&IS_DAEMON, is_daemon.into());
+    IS_DAEMON.set(object.get(thread), is_daemon.into());
     become_alive(thread, object);
     Ok(object)
 }
@@ -119,7 +116,7 @@ pub fn adopt(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon
 /// The same, for every thread but the first, which the class library adds to its group.
 pub fn adopt_into_group(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon: bool) -> JResult<()> {
     let object = adopt(thread, group, name, is_daemon)?;
-    ADD_TO_GROUP.call(thread, &[group.into(), object.into()]).map(drop)
+    crate::release::launcher::add_to_group(thread, group, object)
 }
 
 /// Reports a pending exception as uncaught, and lets the thread's object die.
@@ -148,7 +145,7 @@ pub fn end(thread: &mut Thread) {
 
 /// Waits until every thread that is alive, the current one aside, is a daemon.
 pub fn wait_for_user_threads(thread: &mut Thread) {
-    let own = thread.java_thread().is_some_and(|object| peer_of(object).is_some() && object.get(&IS_DAEMON) == 0);
+    let own = thread.java_thread().is_some_and(|object| peer_of(object).is_some() && IS_DAEMON.of(object) == 0);
     thread.blocking(|| USER_THREAD_ENDED.wait_while(&mut CENSUS.lock(), |census| census.users > own.into()));
 }
 
@@ -201,7 +198,7 @@ pub fn run_attached(stack_size: usize, body: impl FnOnce(&mut Thread) -> JResult
 
 /// `Thread.start0`. It returns once the new thread is alive.
 pub fn start(thread: &mut Thread, object: Handle) -> JResult<()> {
-    let size = stack_size(object.get(thread).get(&STACK_SIZE).max(0) as usize);
+    let size = stack_size(STACK_SIZE.of(object.get(thread)).max(0) as usize);
     let shared = Global::new(object.get(thread));
     let (report_start, started) = mpsc::sync_channel(1);
     let run = move |thread: &mut Thread| {

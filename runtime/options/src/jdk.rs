@@ -28,8 +28,11 @@ pub struct Jdk {
 }
 
 impl Jdk {
-    /// The JDK at `JAVA_HOME`, or else the one whose `java` is on `PATH`.
+    /// The made home that this program lies in, else the JDK at `JAVA_HOME`, else the one whose `java` is on `PATH`.
     pub fn find() -> Result<Self, JdkError> {
+        if let Some((home, _)) = crate::home::own_home() {
+            return Self::at(&home, "this program's own folder");
+        }
         if let Some(home) = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
             return Self::at(home.as_ref(), "JAVA_HOME");
         }

@@ -9,6 +9,7 @@ use rjit_heap::Cause;
 use rjit_options::{Jdk, Options};
 use rjit_vm::native::{Kernel, NativeCall, NativeCode};
 use rjit_vm::stack::Frame;
+use rjit_vm::stack::frozen::Pause;
 use rjit_vm::thread::Peer;
 use rjit_vm::{Class, Global, Hooks, JResult, Method, Thread, Vm, counters, vm};
 
@@ -21,7 +22,7 @@ fn pause(thread: &mut Thread, _: NativeCall) -> JResult<u64> {
     if IS_MOVING.load(Relaxed) {
         let compiled = thread.frames().filter(|frame| matches!(frame, Frame::Compiled(_))).count();
         FRAMES.lock().unwrap().push((compiled, thread.frames().count() - compiled));
-        let frozen = thread.freeze()?.expect("nothing pins the frames");
+        let frozen = thread.freeze(thread.movable().expect("nothing pins the frames"), Pause::NativeReturns)?;
         *FROZEN.lock().unwrap() = Some(Global::new(frozen.get(thread)));
     }
     Ok(0)
@@ -36,7 +37,7 @@ impl Hooks for OnlyPause {
 
     fn bind_native(&self, _: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
         assert_eq!(method.name(), b"pause");
-        Ok(NativeCode { function: pause, data: 0 })
+        Ok(NativeCode { function: pause, data: 0, direct: None })
     }
 
     fn replacement(&self, _: &'static Method) -> Option<NativeCode> {
@@ -103,7 +104,7 @@ fn frames_resume_on_other_threads() {
     });
     on_new_thread(|thread| resume(thread, 2));
     let deoptimizations = counters::DEOPTIMIZATIONS.get();
-    on_new_thread(|thread| thread.call(method("breakAssumption"), &[]));
+    on_new_thread(|thread| thread.call(method("breakAssumption"), &[]).map(drop));
     let result = on_new_thread(|thread| {
         resume(thread, 3)?;
         Ok(nomad.mirror(thread).load_field(nomad.field_named("result").unwrap()))

@@ -167,6 +167,7 @@ impl Thread {
     }
 
     pub fn throw_stack_overflow(&mut self) -> Thrown {
+        self.forget_scoped_values();
         self.throw_made(|thread| thread.new_error_without_constructor(&STACK_OVERFLOW, None))
     }
 

@@ -44,6 +44,11 @@ pub(crate) unsafe extern "C" fn run_kernel(thread: &mut Thread, method: u32) -> 
 }
 
 impl Thread {
+    /// Sets an argument that misses the registers, for a call of a direct function.
+    pub fn spill_argument(&mut self, index: usize, bits: u64) {
+        self.arguments[index] = bits;
+    }
+
     /// An argument of the running kernel, the receiver first. The upper half of a 32-bit value is undefined.
     #[inline(always)]
     pub fn kernel_argument(&self, index: usize) -> u64 {

@@ -5,13 +5,12 @@ use std::ptr::copy_nonoverlapping;
 
 use rjit_abi::layout::object::ARRAY_ELEMENTS;
 use rjit_classfile::JavaType;
-use rjit_vm::{Handle, JResult, Obj, Thread, errors, known_classes, known_fields, known_methods, vm};
+use rjit_vm::{Handle, JResult, Obj, Thread, errors, known_classes, known_fields, vm};
 
 use super::{IsCopy, allocate_copy, answer, part};
 use crate::{Env, Ref};
 
 known_classes!(DIRECT_BUFFER = "sun/nio/ch/DirectBuffer";);
-known_methods!(NEW_DIRECT_BUFFER = "java/nio/DirectByteBuffer" "<init>" "(JI)V";);
 known_fields! {
     ADDRESS: u64 = "java/nio/Buffer" "address";
     CAPACITY: i32 = "java/nio/Buffer" "capacity";
@@ -149,7 +148,7 @@ crate::entries! {
     }
 
     pub fn new_direct_buffer(thread, address: i64, capacity: i64) -> Handle {
-        NEW_DIRECT_BUFFER.construct(thread, &[address.into(), (capacity as i32).into()])
+        rjit_vm::release::new_direct_buffer(thread, address, capacity)
     }
 
     pub fn direct_buffer_address(thread, buffer: Ref) -> u64 {

@@ -24,7 +24,7 @@ use crate::{Entry, ToC, table};
 type Object = Option<Handle>;
 
 // Families run through object, six integer types, float and double, and for calls then void.
-static FUNCTIONS: [Entry; 234] = table! {
+static FUNCTIONS: [Entry; 236] = table! {
     4 * [std::ptr::null::<()>()],
     1 * [
         objects::version, classes::define, classes::find, classes::from_reflected_method, classes::from_reflected_field,
@@ -75,7 +75,7 @@ static FUNCTIONS: [Entry; 234] = table! {
         objects::java_vm, strings::region, strings::utf_region, arrays::critical, arrays::release_critical,
         strings::critical, strings::release_critical, objects::new_root::<true>, objects::delete_root, exceptions::check,
         arrays::new_direct_buffer, arrays::direct_buffer_address, arrays::direct_buffer_capacity, objects::reference_kind,
-        classes::module,
+        classes::module, objects::is_virtual_thread, strings::long_utf_length,
     ],
 };
 

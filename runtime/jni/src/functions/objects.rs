@@ -3,7 +3,7 @@
 use rjit_vm::known::KnownClass;
 use rjit_vm::{Class, Global, Handle, JResult, Thread, errors, vm};
 
-use crate::invocation::{JAVA_VM, JavaVm, Out, VERSIONS};
+use crate::invocation::{JAVA_VM, JavaVm, Out, versions};
 use crate::{Env, Ref, Status};
 
 static INSTANTIATION: KnownClass = KnownClass::new("java/lang/InstantiationException");
@@ -13,7 +13,7 @@ static ILLEGAL_ACCESS: KnownClass = KnownClass::new("java/lang/IllegalAccessExce
 const MAX_CAPACITY: i32 = 65536;
 
 pub extern "C" fn version() -> i32 {
-    VERSIONS[VERSIONS.len() - 1]
+    versions()[versions().len() - 1]
 }
 
 pub extern "C" fn java_vm(_: Env, out: Out<&JavaVm>) -> i32 {
@@ -108,6 +108,10 @@ crate::entries! {
 
     pub fn class_of(thread, object: Ref) -> &'static Class {
         Ok(object.non_null(thread)?.get(thread).class())
+    }
+
+    pub fn is_virtual_thread(thread, object: Ref) -> bool {
+        Ok(object.handle(thread).is_some_and(|it| it.get(thread).class().is_boot_class("java/lang/VirtualThread")))
     }
 
     pub fn is_instance(thread, object: Ref, class: Ref) -> bool {

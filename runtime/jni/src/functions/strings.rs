@@ -61,8 +61,11 @@ crate::entries! {
     }
 
     pub fn utf_length(thread, string: Ref) -> i32 {
-        let length: usize = string.non_null(thread)?.get(thread).text().units().map(mutf8::encoded_len).sum();
-        Ok(length.try_into().unwrap_or(i32::MAX))
+        Ok(encoded_length(thread, string)?.try_into().unwrap_or(i32::MAX))
+    }
+
+    pub fn long_utf_length(thread, string: Ref) -> i64 {
+        Ok(encoded_length(thread, string)? as i64)
     }
 
     pub fn chars(thread, string: Ref, is_copy: IsCopy) -> *mut u16 {
@@ -112,4 +115,8 @@ crate::entries! {
         }
         Ok(())
     }
+}
+
+fn encoded_length(thread: &mut rjit_vm::Thread, string: Ref) -> rjit_vm::JResult<usize> {
+    Ok(string.non_null(thread)?.get(thread).text().units().map(mutf8::encoded_len).sum())
 }

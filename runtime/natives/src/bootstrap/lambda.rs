@@ -168,7 +168,10 @@ impl<'a> Lambda<'a> {
             methods: vec![method_type(thread, site, 0)?],
             target: Target::resolve(thread, site)?,
             instantiated: method_type(thread, site, 2)?,
-            name: [site.caller.name(), format!("$$Lambda${}", COUNT.fetch_add(1, Relaxed)).as_bytes()].concat(),
+            name: match rjit_vm::release::Trait::UnnumberedLambdas.holds() {
+                true => [site.caller.name(), b"$$Lambda"].concat(),
+                false => [site.caller.name(), format!("$$Lambda${}", COUNT.fetch_add(1, Relaxed)).as_bytes()].concat(),
+            },
             interfaces: vec![site.signature.result],
             is_serializable: false,
         })

@@ -37,7 +37,7 @@ pub fn class_context(thread: &mut Thread, _manager: Unused) -> JResult<Handle> {
 }
 
 pub fn protection_domain(thread: &mut Thread, class: &'static Class) -> Returned {
-    class.element().mirror(thread).reference(&MIRROR_PROTECTION_DOMAIN).into()
+    class.mirror(thread).reference(&MIRROR_PROTECTION_DOMAIN).into()
 }
 
 pub fn inherited_context(thread: &mut Thread) -> Returned {
@@ -48,7 +48,7 @@ pub fn inherited_context(thread: &mut Thread) -> Returned {
 pub fn stack_context(thread: &mut Thread) -> JResult<Option<Handle>> {
     let mut domains: Vec<Obj<'_>> = Vec::new();
     let mut privileged = None;
-    for (depth, frame) in thread.java_frames().enumerate() {
+    for (depth, frame) in thread.own_frames().enumerate() {
         let mut mirror = Some(frame.method.class().mirror(thread));
         if frame.method.class().is_boot_class("java/security/AccessController")
             && frame.method.name() == b"executePrivileged"

@@ -17,7 +17,10 @@ pub fn yield_now(thread: &mut Thread) {
 }
 
 pub fn sleep(thread: &mut Thread, millis: i64) -> JResult<()> {
-    let duration = super::object::timeout(thread, millis)?;
+    super::object::timeout(thread, millis).and_then(|duration| sleep_for(thread, duration))
+}
+
+pub fn sleep_for(thread: &mut Thread, duration: Duration) -> JResult<()> {
     let deadline = Instant::now().checked_add(duration);
     if duration.is_zero() {
         yield_now(thread);
@@ -62,8 +65,8 @@ pub fn stop(thread: &mut Thread, target: Handle, throwable: Handle) -> JResult<(
     }
 }
 
-pub fn suspend_or_resume(thread: &mut Thread, _: Unused) -> JResult<()> {
-    Err(crate::unsupported(thread, "Thread.suspend and Thread.resume"))
+pub fn suspend(thread: &mut Thread, _: Unused) -> JResult<()> {
+    Err(crate::unsupported(thread, "Thread.suspend"))
 }
 
 /// Like HotSpot, this renames only the current thread for the operating system.
@@ -86,7 +89,7 @@ pub fn dump(thread: &mut Thread, targets: Handle) -> JResult<Handle> {
         let attached: hashbrown::HashMap<_, _> = world.threads().map(|other| (other.peer().index(), &*other)).collect();
         let stack_of = |target| {
             let other = attached.get(&threads::peer_of(target?)?.index())?;
-            let frames: Vec<_> = other.java_frames().filter(|frame| !frame.method.is_hidden()).take(depth).collect();
+            let frames: Vec<_> = other.carrier_frames().take(depth).collect();
             frames.iter().for_each(|frame| frame.method.class().hold(thread));
             Some(frames)
         };

@@ -64,7 +64,14 @@ pub fn new_stack_trace(thread: &mut Thread, frames: &[JavaFrame]) -> JResult<Han
 }
 
 pub fn describe_backtrace(thread: &mut Thread, elements: Handle, throwable: Handle) -> JResult<()> {
-    let frames = backtrace::frames_of(throwable.get(thread));
+    describe_all(thread, elements, backtrace::frames_of(throwable.get(thread)))
+}
+
+pub fn describe_frames(thread: &mut Thread, elements: Handle, backtrace: Handle, _depth: i32) -> JResult<()> {
+    describe_all(thread, elements, backtrace::decode(backtrace.get(thread)))
+}
+
+fn describe_all(thread: &mut Thread, elements: Handle, frames: Vec<JavaFrame>) -> JResult<()> {
     // Another thread may give the throwable a new backtrace meanwhile.
     frames.iter().for_each(|frame| frame.method.class().hold(thread));
     for (index, frame) in frames.into_iter().take(elements.get(thread).length()).enumerate() {
@@ -79,7 +86,7 @@ pub fn describe_backtrace(thread: &mut Thread, elements: Handle, throwable: Hand
 
 /// What was null, for an exception that a bytecode threw.
 pub fn null_pointer_message(thread: &mut Thread, exception: Handle) -> JResult<Option<Handle>> {
-    let top = backtrace::frames_of(exception.get(thread)).first().copied();
+    let top = backtrace::origin_of(exception.get(thread));
     let top = top.filter(|top| rjit_vm::vm().options.helpful_null_pointers && !top.method.is_native());
     let message = top.and_then(|JavaFrame { method, bci }| {
         rjit_classfile::null_pointer_message(method.class().pool(), &method.member(), &method.code()?, bci)

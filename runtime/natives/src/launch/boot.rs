@@ -17,7 +17,6 @@ known_classes! {
 
 known_methods! {
     NEW_SYSTEM_GROUP = "java/lang/ThreadGroup" "<init>" "()V";
-    NEW_GROUP = "java/lang/ThreadGroup" "<init>" "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
     PHASE_1 = "java/lang/System" "initPhase1" "()V";
     PHASE_2 = "java/lang/System" "initPhase2" "(ZZ)I";
     PHASE_3 = "java/lang/System" "initPhase3" "()V";
@@ -46,7 +45,7 @@ pub fn wait_until_booted() {
 
 fn make_main_thread(thread: &mut Thread) -> JResult<()> {
     let (system, name) = (NEW_SYSTEM_GROUP.construct(thread, &[])?, thread.intern_utf8(b"main")?);
-    let main = NEW_GROUP.construct(thread, &[None.into(), system.into(), name.into()])?;
+    let main = crate::release::launcher::new_group(thread, system, name)?;
     GROUPS.get_or_init(|| Groups { system: Global::new(system.get(thread)), main: Global::new(main.get(thread)) });
     threads::adopt(thread, main, Some(name), false).map(drop)
 }
@@ -63,6 +62,7 @@ fn run_phases(thread: &mut Thread, install_tiers: fn(&mut Thread)) -> JResult<()
         class.initialize(thread)?;
     }
     PHASE_1.call(thread, &[])?;
+    crate::release::launcher::enable_reflection(thread)?;
     snapshot::around_module_boot(thread, |thread| match PHASE_2.call(thread, &[false.into(), false.into()])?.int() {
         0 => Ok(()),
         // The library has said what is wrong with the modules.

@@ -4,13 +4,14 @@ use std::fmt::{self, Write as _};
 use std::io::Write as _;
 
 use rjit_classfile::mutf8;
+use rjit_vm::release::{IS_DAEMON, PRIORITY};
 use rjit_vm::stack::JavaFrame;
 use rjit_vm::thread::Status;
 use rjit_vm::{Handle, Thread};
 
 use super::snapshot::{Detail, Snapshot, deadlocks};
 use super::threads::cpu_time;
-use crate::threads::{IS_DAEMON, PRIORITY, name_of};
+use crate::threads::name_of;
 
 /// Each status with what the thread is said to do, and its `Thread.State`.
 const STATES: [(Status, &str, &str); 7] = [
@@ -77,8 +78,8 @@ impl Dump<'_> {
     fn thread(&mut self, snapshot: &Snapshot) -> fmt::Result {
         let (object, name, peer) = (snapshot.object.get(self.thread), self.name(snapshot.object), &snapshot.peer);
         let (_, activity, state) = STATES.iter().find(|row| row.0 as i32 == snapshot.status).unwrap_or(&STATES[0]);
-        let daemon = if object.get(&IS_DAEMON) != 0 { " daemon" } else { "" };
-        let (priority, millis) = (object.get(&PRIORITY), cpu_time(peer, true).unwrap_or(0) as f64 / 1e6);
+        let daemon = if IS_DAEMON.of(object) != 0 { " daemon" } else { "" };
+        let (priority, millis) = (PRIORITY.of(object), cpu_time(peer, true).unwrap_or(0) as f64 / 1e6);
         write!(self.text, "\"{name}\" #{}{daemon} prio={priority} os_prio=0 cpu={millis:.2}ms ", snapshot.id)?;
         writeln!(self.text, "tid={:#018x} nid={:#x} {activity}", peer.index(), peer.os_id())?;
         writeln!(self.text, "   java.lang.Thread.State: {state}")?;
@@ -117,12 +118,16 @@ impl Dump<'_> {
 
 /// Prints every thread's stack and any deadlock. It runs no Java and allocates nothing in the heap.
 pub fn print_threads(thread: &mut Thread) {
+    let text = describe_threads(thread);
+    let _ = thread.blocking(|| std::io::stdout().write_all(text.as_bytes()));
+}
+
+pub fn describe_threads(thread: &mut Thread) -> String {
     thread.scope(|thread| {
         let detail = Detail { max_depth: usize::MAX, monitors: true, synchronizers: false };
         let snapshots = Snapshot::take(thread, detail, |_| true);
         let mut dump = Dump { thread, text: String::new() };
         dump.all(&snapshots).expect("writing to a string succeeds");
-        let text = dump.text;
-        let _ = thread.blocking(|| std::io::stdout().write_all(text.as_bytes()));
-    });
+        dump.text
+    })
 }

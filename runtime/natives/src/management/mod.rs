@@ -14,12 +14,12 @@ use rjit_jni::{Entry, Ref};
 use rjit_vm::thread::waits::IS_TIMING_WAITS;
 use rjit_vm::{Thread, counters, intrinsics, vm};
 
-pub use self::dump::print_threads;
+pub use self::dump::{describe_threads, print_threads};
 pub use self::memory::collected;
 use self::memory::{Manager, Pool};
 
-/// That of JDK 17. Each version has its own table.
-const VERSION: i32 = 0x2003_0000;
+/// The interface of JDK 17, and that of 21 and 25.
+const VERSIONS: [i32; 2] = [0x2003_0000, 0x2004_0000];
 
 /// Null entries are reserved, never called, or belong to diagnostic commands, which [`support`] denies.
 static FUNCTIONS: [Entry; 40] = rjit_jni::table! {
@@ -35,13 +35,25 @@ static FUNCTIONS: [Entry; 40] = rjit_jni::table! {
     5 * [std::ptr::null::<()>()],
 };
 
+/// The later version has one more entry among the first.
+static LATER_FUNCTIONS: [Entry; 40] = {
+    const INSERTED: usize = 9;
+    let (mut functions, mut index) = (FUNCTIONS, INSERTED);
+    functions[INSERTED] = Entry(threads::total_allocation as *const ());
+    while index + 1 < functions.len() {
+        functions[index + 1] = FUNCTIONS[index];
+        index += 1;
+    }
+    functions
+};
+
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement(version: i32) -> Option<&'static [Entry; 40]> {
-    (version == VERSION).then_some(&FUNCTIONS)
+    VERSIONS.iter().position(|&known| known == version).map(|index| [&FUNCTIONS, &LATER_FUNCTIONS][index])
 }
 
 extern "C" fn version() -> i32 {
-    VERSION
+    VERSIONS[usize::from(rjit_vm::release::Trait::VirtualThreads.holds())]
 }
 
 /// The figures of `jmmLongAttribute` that rjit keeps.
@@ -138,8 +150,11 @@ rjit_jni::entries! {
         Err(crate::unsupported(thread, "HotspotThreadMBean"))
     }
 
-    fn dump_heap(thread) -> i32 {
-        Err(crate::unsupported(thread, "HotSpotDiagnosticMXBean.dumpHeap"))
+    /// Only live objects are ever written.
+    fn dump_heap(thread, path: rjit_jni::Ref) -> i32 {
+        let path = path.non_null(thread)?.get(thread).text().to_string();
+        let written = crate::diagnosis::heap_dump::write(thread, path.as_ref());
+        written.map(|_| 0).map_err(|error| thread.throw_named("java/io/IOException", error))
     }
 }
 

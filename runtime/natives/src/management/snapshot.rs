@@ -14,7 +14,6 @@ use crate::threads::ID;
 
 known_classes!(SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer";);
 known_fields! {
-    STATUS: i32 = "java/lang/Thread" "threadStatus";
     PARK_BLOCKER: Reference = "java/lang/Thread" "parkBlocker";
     OWNER: Reference = "java/util/concurrent/locks/AbstractOwnableSynchronizer" "exclusiveOwnerThread";
 }
@@ -89,7 +88,7 @@ impl Snapshot {
     }
 
     fn of(thread: &Thread, other: &Thread, object: Obj<'_>, detail: Detail, by_index: &HashMap<u32, Obj<'_>>) -> Self {
-        let status = object.get(&STATUS);
+        let status = rjit_vm::release::STATUS.of(object);
         let (awaited, owner) = if is_parked(status) {
             let blocker = object.reference(&PARK_BLOCKER);
             (blocker, blocker.and_then(synchronizer_owner))

@@ -6,10 +6,14 @@ use rjit_vm::{Class, Handle, JResult, Thread, errors};
 use crate::builtin::Unused;
 use crate::reflect::members::field_of;
 
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// Sets the fields of `UnsafeConstants`, whose initializer has just made them zero.
 pub fn set_constants(thread: &Thread, class: &'static Class) {
-    // SAFETY: `sysconf` has no preconditions.
-    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    let page_size = page_size() as u64;
     for (name, value) in
         [("ADDRESS_SIZE0", size_of::<usize>() as u64), ("PAGE_SIZE", page_size), ("UNALIGNED_ACCESS", 1)]
     {
@@ -51,21 +55,4 @@ pub fn load_average(thread: &mut Thread, _: Unused, array: Handle, count: i32) -
     let count = unsafe { libc::getloadavg(averages.as_mut_ptr(), count.clamp(0, 3)) };
     array.get(thread).array().copy_from(0, &averages[..count.max(0) as usize]);
     count
-}
-
-/// Whether a shared scope of the foreign memory API may close: no thread is inside an access to any scope.
-/// An access is short, so one that is under way is waited for.
-pub fn close_scope(thread: &mut Thread, _: Unused, _scope: Unused, _error: Unused) -> bool {
-    /// An access is at most this many frames below the top of its stack.
-    const DEPTH: usize = 10;
-    let is_accessing = |other: &mut Thread| {
-        let mut methods = other.java_frames().take(DEPTH).map(|frame| frame.method);
-        methods.any(|it| {
-            it.class().is_boot_class("jdk/internal/misc/ScopedMemoryAccess") && it.name().ends_with(b"Internal")
-        })
-    };
-    while thread.stop_the_world(|_, world| world.threads().any(is_accessing)) {
-        thread.blocking(std::thread::yield_now);
-    }
-    true
 }

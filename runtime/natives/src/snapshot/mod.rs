@@ -57,7 +57,7 @@ struct Snapshot<'a> {
     /// In modified UTF-8, and whether it is interned.
     #[serde(borrow)]
     strings: Vec<(&'a [u8], bool)>,
-    /// Objects that class initializers make, such as `Boolean.TRUE`: the class and the position of a static final field.
+    /// Objects that class initializers make, such as `Boolean.TRUE`: the class and the position of a static field.
     constants: Vec<(u16, u16)>,
     /// Each object's class, and for an array its length.
     objects: Vec<(u16, u32)>,
@@ -147,6 +147,9 @@ pub fn around_module_boot(thread: &mut Thread, boot: impl FnOnce(&mut Thread) ->
     }
     *JOURNAL.lock() = missing.as_ref().map(|_| Vec::new());
     boot(thread)?;
+    if missing.is_some() {
+        crate::release::launcher::offer_boot_layer(thread)?;
+    }
     if let Some(Err(error)) = missing.map(|path| save(thread, &path)) {
         log(format_args!("the boot layer was not saved: {error}"));
     }

@@ -78,7 +78,7 @@
     mov x2, x3
     bl {fill}
     mov x29, x0
-    address x9, {returned}
+    mov x9, x1
     b 2f
 
     // The entry of a native method that has an activity. Each load depends on the one before, which orders them.

@@ -57,7 +57,7 @@
     mov rdx, rcx
     call {fill}
     mov rbp, rax
-    lea rax, [rip + {returned}]
+    mov rax, rdx
     jmp 2f
 
     // The entry of a native method that has an activity.

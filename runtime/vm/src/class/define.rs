@@ -77,6 +77,8 @@ impl Loader {
         std::mem::forget(bytes);
 
         let Some(mirror) = thread.rooted(class.mirror).map(|mirror| thread.handle(mirror)) else {
+            counters::CLASSES_LOADED.add(1);
+            vm().log_class_load(class, how.source);
             return self.publish(thread, class).map(|_| class);
         };
         crate::release::set_protection_domain(mirror.get(thread), how.protection_domain.map(|it| it.get(thread)));
@@ -107,7 +109,7 @@ impl Loader {
             let name = how.name.map_or("<Unknown>".into(), mutf8::to_str);
             thread.throw_named(error.java_class(), error.message(&name))
         };
-        let file = crate::link::verify::parse(bytes, self).map_err(|error| refuse(thread, error))?;
+        let file = crate::link::verify::parse(thread, bytes, self).map_err(|error| refuse(thread, error))?;
         if let Some(expected) = how.name.filter(|&name| name != file.name && how.hidden.is_none()) {
             let message = format!("{} (wrong name: {})", mutf8::to_str(file.name), mutf8::to_str(expected));
             return Err(thread.throw(&errors::NO_CLASS_DEF_FOUND, message));
@@ -153,7 +155,10 @@ impl Loader {
         let Layout { fields, fields_end, shape } = Layout::new(&file, superclass, self.is_boot());
         let mirror = new_mirror(thread, Statics::of(&fields))?;
 
-        let finalizer = file.methods().find(|member| member.name == b"finalize" && member.descriptor == b"()V");
+        let finalize = super::method::signature_hash(b"finalize", b"()V");
+        let finalizer = (methods.iter().filter(|method| method.hash == finalize))
+            .filter_map(|method| file.method(method.position()))
+            .find(|member| member.name == b"finalize" && member.descriptor == b"()V");
         let is_finalizable = finalizer.map_or(superclass.is_some_and(Class::is_finalizable), |finalizer| {
             finalizer.code(&file.pool).is_none_or(|code| code.bytecode.len() > 1)
         });

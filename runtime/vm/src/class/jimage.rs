@@ -3,10 +3,13 @@
 //! The index is a perfect hash table of resource names. It is mapped, but resources are read: mapping
 //! them would make the kernel bring in their neighbours too, several times the memory in all.
 
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::fs::File;
 use std::io;
+use std::mem::transmute;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use memmap2::Mmap;
 
@@ -36,6 +39,31 @@ fn word(bytes: &[u8], offset: usize) -> Option<u32> {
     Some(u32::from_ne_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
+/// Reads a resource through the JDK's `libjimage.so`, which knows each of `jlink`'s ways to compress.
+fn decompress(module: &[u8], name: &[u8], size: usize) -> io::Result<Box<[u8]>> {
+    type Open = unsafe extern "C" fn(*const c_char, &mut i32) -> usize;
+    type Find = unsafe extern "C" fn(usize, *const c_char, *const c_char, *const c_char, &mut i64) -> i64;
+    type Get = unsafe extern "C" fn(usize, i64, *mut u8, i64) -> i64;
+    // SAFETY: every supported release exports these three, with these types.
+    static READER: LazyLock<Option<(usize, Find, Get)>> = LazyLock::new(|| unsafe {
+        let library = crate::library::open_in_jdk("libjimage.so") as *mut c_void;
+        let find = |name: &CStr| libc::dlsym(library, name.as_ptr());
+        let path = CString::new(crate::vm().jdk.home.join("lib/modules").into_os_string().into_encoded_bytes()).ok()?;
+        let image = transmute::<*mut c_void, Option<Open>>(find(c"JIMAGE_Open"))?(path.as_ptr(), &mut 0);
+        let locate = transmute::<*mut c_void, Option<Find>>(find(c"JIMAGE_FindResource"))?;
+        (image != 0).then_some((image, locate, transmute::<*mut c_void, Option<Get>>(find(c"JIMAGE_GetResource"))?))
+    });
+    let (image, find, get) = READER.ok_or_else(|| io::Error::other("libjimage.so cannot open the module image"))?;
+    let (module, name) = (CString::new(module)?, CString::new([name, b".class"].concat())?);
+    let (mut bytes, mut found_size) = (vec![0; size], 0);
+    // SAFETY: the strings end in zeros, and the buffer has the resource's size.
+    let is_read = unsafe {
+        let location = find(image, module.as_ptr(), c"9".as_ptr(), name.as_ptr(), &mut found_size);
+        location != 0 && found_size == size as i64 && get(image, location, bytes.as_mut_ptr(), found_size) == found_size
+    };
+    if is_read { Ok(bytes.into()) } else { Err(io::Error::other("libjimage.so cannot read a compressed class")) }
+}
+
 impl Image {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
@@ -51,11 +79,15 @@ impl Image {
         Ok(Self { file, map, table_length, locations, strings: locations + locations_size, resources })
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+
     /// The class file of `name`, in internal form, if `module` has it.
     pub fn read_class(&self, module: &[u8], name: &[u8]) -> io::Result<Option<Box<[u8]>>> {
         let Some(location) = self.locate(module, name) else { return Ok(None) };
         if location[COMPRESSED_SIZE] != 0 {
-            return Err(io::Error::other("the module image is compressed; link it without --compress"));
+            return decompress(module, name, location[SIZE]).map(Some);
         }
         let mut bytes = vec![0; location[SIZE]];
         self.file.read_exact_at(&mut bytes, (self.resources + location[OFFSET]) as u64)?;

@@ -10,13 +10,17 @@ use super::{Class, Field};
 use crate::vm;
 
 /// Fields that the runtime adds to classes of the library: (class, name, descriptor).
-const INJECTED: [(&[u8], &[u8], &[u8]); 6] = [
+const INJECTED: [(&[u8], &[u8], &[u8]); 10] = [
     (b"java/lang/Class", b"vmProtectionDomain", b"Ljava/lang/Object;"),
     (b"java/lang/Class", b"vmSigners", b"Ljava/lang/Object;"),
     (b"java/lang/ClassLoader", b"vmLoader", b"I"),
     (b"java/lang/Module", b"vmModule", b"I"),
     (b"java/lang/invoke/MemberName", b"vmtarget", b"I"),
     (b"java/lang/invoke/MemberName", b"vmindex", b"I"),
+    (b"java/lang/invoke/ResolvedMethodName", b"vmtarget", b"I"),
+    (b"jdk/internal/vm/Continuation", b"vmFrames", b"Ljava/lang/Object;"),
+    (b"jdk/internal/vm/Continuation", b"vmOwner", b"I"),
+    (b"jdk/internal/vm/Continuation", b"vmTicket", b"J"),
 ];
 
 const REFERENCE_CLASSES: [(&[u8], Strength); 4] = [

@@ -27,12 +27,15 @@ pub enum Linker {
     Special,
     Virtual,
     Interface,
+    Native,
 }
 
 /// A method that the runtime made, standing in for one of a class file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Special {
     Linker(Linker),
+    /// A native method for one shape of foreign call.
+    Downcall,
     /// In an interface table: several default methods apply, and none is the most specific.
     Conflict,
     /// In an interface table: the selected method is not public.

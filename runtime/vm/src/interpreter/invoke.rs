@@ -168,6 +168,7 @@ pub(super) unsafe fn linker_target(linker: &Method, first: usize, last: usize) -
     let object = |address| unsafe { Obj::at(address) };
     match linker.linker()? {
         Linker::InvokeBasic => handle_target(object(first)?),
+        Linker::Native => Some(crate::link::invoke::downcall_target(object(last)?)),
         Linker::Static => member_target(object(last)?),
         Linker::Special => object(first).and(member_target(object(last)?)),
         Linker::Virtual | Linker::Interface => object(first)?.class().select(member_target(object(last)?)?),

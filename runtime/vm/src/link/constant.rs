@@ -6,6 +6,7 @@ use rjit_classfile::{Constant, DynamicRef, JavaType, MethodDescriptor, Reference
 use rjit_heap::Root;
 
 use super::pool::Key;
+use crate::release::{self, Trait};
 use crate::{Class, Handle, JResult, Thread, Thrown, Value, errors, known, known_methods};
 
 known_methods! {
@@ -13,8 +14,6 @@ known_methods! {
         "(Ljava/lang/Class;[Ljava/lang/Class;)Ljava/lang/invoke/MethodType;";
     LINK_HANDLE = "java/lang/invoke/MethodHandleNatives" "linkMethodHandleConstant"
         "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;";
-    LINK_DYNAMIC = "java/lang/invoke/MethodHandleNatives" "linkDynamicConstant"
-        "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;";
 }
 
 thread_local! {
@@ -103,7 +102,7 @@ impl Class {
         RESOLVING.with_borrow_mut(|resolving| resolving.push(key));
         let arguments = self.bootstrap_arguments(thread, index, dynamic);
         RESOLVING.with_borrow_mut(Vec::pop);
-        let value = arguments.and_then(|arguments| LINK_DYNAMIC.call(thread, &arguments));
+        let value = arguments.and_then(|arguments| release::constant_linker().call(thread, &arguments));
         value.map(Value::object).map_err(|thrown| wrap_bootstrap_failure(thread, thrown))
     }
 
@@ -127,14 +126,9 @@ impl Class {
             thread.new_array_from(object, bootstrap.arguments, |thread, index| self.boxed_constant(thread, index))?;
         let arguments = Some(arguments).filter(|_| !bootstrap.arguments.is_empty());
         let caller = thread.handle(self.mirror(thread));
-        Ok(vec![
-            caller.into(),
-            i32::from(index).into(),
-            handle.into(),
-            name.into(),
-            dynamic_type.into(),
-            arguments.into(),
-        ])
+        let index = (!Trait::UnindexedLinking.holds()).then_some(i32::from(index).into());
+        let rest = [handle.into(), name.into(), dynamic_type.into(), arguments.into()];
+        Ok([caller.into()].into_iter().chain(index).chain(rest).collect())
     }
 
     fn boxed_constant(&'static self, thread: &mut Thread, index: u16) -> JResult<Option<Handle>> {

@@ -18,21 +18,21 @@ known_fields! {
     VM_INDEX: u32 = "java/lang/invoke/MemberName" "vmindex";
     FORM: Reference = "java/lang/invoke/MethodHandle" "form";
     VM_ENTRY: Reference = "java/lang/invoke/LambdaForm" "vmentry";
+    DOWNCALL: u64 = "jdk/internal/foreign/abi/NativeEntryPoint" "downcallStubAddress";
 }
 
 known_methods! {
-    LINK_CALL_SITE = "java/lang/invoke/MethodHandleNatives" "linkCallSite"
-        "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;[Ljava/lang/Object;)Ljava/lang/invoke/MemberName;";
     LINK_METHOD = "java/lang/invoke/MethodHandleNatives" "linkMethod"
         "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;[Ljava/lang/Object;)Ljava/lang/invoke/MemberName;";
 }
 
-const LINKERS: [(&[u8], Linker); 5] = [
+const LINKERS: [(&[u8], Linker); 6] = [
     (b"invokeBasic", Linker::InvokeBasic),
     (b"linkToStatic", Linker::Static),
     (b"linkToSpecial", Linker::Special),
     (b"linkToVirtual", Linker::Virtual),
     (b"linkToInterface", Linker::Interface),
+    (b"linkToNative", Linker::Native),
 ];
 
 /// Makes a `MemberName` stand for a method. Its `clazz` must be the method's class, which that keeps loaded.
@@ -54,18 +54,39 @@ pub fn handle_target(handle: Obj<'_>) -> Option<&'static Method> {
     member_target(handle.reference(&FORM)?.reference(&VM_ENTRY)?)
 }
 
+/// The method that `linkToNative` calls for a `NativeEntryPoint`.
+#[inline]
+pub(crate) fn downcall_target(entry_point: Obj<'_>) -> &'static Method {
+    // SAFETY: the library stores what `makeDowncallStub` gave it, which is from `new_downcall_method`.
+    unsafe { metadata::at(entry_point.get(&DOWNCALL) as u32) }
+}
+
+/// A hidden static native method that lasts for ever. The caller binds it.
+pub fn new_downcall_method(
+    thread: &mut Thread,
+    parameters: impl Iterator<Item = JavaType>,
+    result: JavaType,
+) -> JResult<&'static Method> {
+    crate::known_classes!(HANDLE = "java/lang/invoke/MethodHandle";);
+    let declared = HANDLE.load(thread)?.polymorphic_method(b"linkToNative").expect("the library has foreign calls");
+    Ok(declared.stand_in(Special::Downcall, Some(erased_descriptor(parameters, result).leak())))
+}
+
+fn erased_descriptor(parameters: impl Iterator<Item = JavaType>, result: JavaType) -> Vec<u8> {
+    let erase = |java_type: JavaType| match java_type {
+        JavaType::Reference => b"Ljava/lang/Object;".to_vec(),
+        _ => vec![java_type.letter()],
+    };
+    [b"(", &parameters.flat_map(erase).collect::<Vec<_>>()[..], b")", &erase(result)].concat()
+}
+
 /// The form of a linker for one descriptor, or `None` if `declared` needs an adapter instead.
 pub(super) fn linker_for(declared: &'static Method, descriptor: &[u8]) -> Option<&'static Method> {
     type Forms = HashMap<(u32, Vec<u8>), &'static Method>;
     static FORMS: Mutex<Option<Forms>> = Mutex::new(None);
     let linker = LINKERS.iter().find(|row| row.0 == declared.name())?.1;
     let signature = MethodDescriptor::new(descriptor);
-    let erase = |java_type: JavaType| match java_type {
-        JavaType::Reference => b"Ljava/lang/Object;".to_vec(),
-        _ => vec![java_type.letter()],
-    };
-    let parameters: Vec<u8> = signature.parameter_types().flat_map(erase).collect();
-    let erased = [b"(", &parameters[..], b")", &erase(signature.return_type())].concat();
+    let erased = erased_descriptor(signature.parameter_types(), signature.return_type());
     let mut forms = FORMS.lock();
     let form = forms.get_or_insert_default().entry((declared.address(), erased));
     Some(*form.or_insert_with_key(|key| declared.stand_in(Special::Linker(linker), Some(key.1.clone().leak()))))
@@ -134,8 +155,9 @@ impl Method {
             let dynamic = class.pool().dynamic(index).expect("a checked instruction names a call site");
             let linked = match crate::vm().hooks().link_call_site(thread, class, &dynamic) {
                 Some((method, appendix)) => class.adopt_adapter(thread, method, appendix, class),
-                None => (class.bootstrap_arguments(thread, index, &dynamic))
-                    .and_then(|arguments| class.ask_for_adapter(thread, &LINK_CALL_SITE, arguments, class)),
+                None => (class.bootstrap_arguments(thread, index, &dynamic)).and_then(|arguments| {
+                    class.ask_for_adapter(thread, crate::release::call_site_linker(), arguments, class)
+                }),
             };
             let linked = linked.map_err(|thrown| super::constant::wrap_bootstrap_failure(thread, thrown))?;
             Ok(metadata::address_of(metadata::allocate(linked)))

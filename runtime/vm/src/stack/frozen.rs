@@ -1,34 +1,121 @@
 //! Moving Java frames off a thread, and back onto the same or another one.
 //!
-//! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, then each
-//! reference that they hold, then the mirrors that keep their methods loaded. Collectors need know
-//! nothing about it. Thawing copies the bytes back, mends the chain of frame records, and writes the
-//! references to the slots that a second walk visits in the same order.
+//! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, the objects that its
+//! interpreted frames have locked, each reference that the frames hold, and the mirrors that keep their
+//! methods loaded. Collectors need know nothing about it. Thawing copies the bytes back, mends the chain of
+//! frame records, and writes the references to the slots that a second walk visits in the same order.
 
 use rjit_classfile::JavaType;
 use smallvec::SmallVec;
 
-use super::{ANCHOR_IS_ACTIVATION, Frame, Record, roots};
-use crate::interpreter::activation;
+use super::{ANCHOR_IS_ACTIVATION, Frame, Frames, JavaFrame, Record, roots};
+use crate::interpreter::{InterpretedFrame, activation};
 use crate::object::address_or_null;
-use crate::{Handle, JResult, Method, Thread, Value, arch, known};
+use crate::{Handle, JResult, Method, Obj, Thread, Value, arch, known};
 
 /// Why frames cannot move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pinned {
     /// Native code or the runtime has a frame among them.
     NativeFrame,
-    /// One of them holds a lock, which belongs to the OS thread.
+    /// They hold a lock that belongs to the OS thread.
     Monitor,
+    /// The class library has asked that they stay.
+    CriticalSection,
 }
 
-/// The `long[]` starts with these, and goes on with the interpreter's frames and then the native ones.
-const INTERPRETER_WORDS: usize = 0;
-const NATIVE_ADDRESS: usize = 1;
-const HEADER_WORDS: usize = 2;
+/// What is freezing the frames, and so how they go on. Once it ends, the call that ran them returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    /// A native method in an interpreter frame, which seems to return.
+    NativeReturns,
+    /// The same, but it is called again.
+    NativeRepeats,
+    /// An operation of the interpreter, which runs again. For now it must just continue with the top frame.
+    Operation,
+    /// A helper of compiled code. The registers that it was to preserve are lost, so its caller deoptimizes.
+    Helper,
+}
+
+/// The `long[]` starts with this. Then come the frames of the locks, the interpreter's frames and the native ones.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Header {
+    native_address: usize,
+    top_position: usize,
+    /// From the start of the interpreter's words.
+    top_offset: u32,
+    interpreter_words: u32,
+    frames: u32,
+    locks: u16,
+    in_helper: u16,
+}
+
+const HEADER_WORDS: usize = size_of::<Header>() / 8;
+/// How far thawed frames may pass the limits, since they may have been made on a thread with fewer of its own.
+const LENIENCE: usize = 32 << 10;
+
+/// The parts of a frozen stack's `long[]`.
+struct Image<'gc> {
+    header: Header,
+    lock_frames: &'gc [u64],
+    interpreted: &'gc [u64],
+    native: &'gc [u64],
+}
+
+impl<'gc> Image<'gc> {
+    fn of(frozen: Obj<'gc>) -> Self {
+        let words = frozen.references().get(0).expect("a frozen stack is thawed once").array::<u64>().as_slice();
+        let (header, rest) = words.split_at(HEADER_WORDS);
+        // SAFETY: the words have the header's size and alignment, and it has only integers.
+        let header = unsafe { header.as_ptr().cast::<Header>().read() };
+        let (lock_frames, rest) = rest.split_at(header.locks.into());
+        let (interpreted, native) = rest.split_at(header.interpreter_words as usize);
+        Self { header, lock_frames, interpreted, native }
+    }
+
+    /// Copies the native frames to just below `base`, which their oldest record then names. Gives the newest.
+    ///
+    /// # Safety
+    /// There is room for them.
+    unsafe fn place_native(&self, base: usize) -> usize {
+        let newest = base - size_of_val(self.native);
+        // SAFETY: each record's first word is the address of the next one.
+        unsafe {
+            (newest as *mut u64).copy_from_nonoverlapping(self.native.as_ptr(), self.native.len());
+            let mut record = newest;
+            while record != base {
+                let link = &mut *(record as *mut usize);
+                *link = *link - self.header.native_address + newest;
+                record = *link;
+            }
+        }
+        newest
+    }
+
+    /// The frames, once their two parts lie at these places.
+    fn walk<'t>(
+        &self,
+        thread: &'t Thread,
+        newest: usize,
+        top: InterpretedFrame,
+    ) -> impl Iterator<Item = Frame> + use<'t> {
+        let (record, in_activation) = (Record(newest), self.header.in_helper == 0);
+        Frames { thread, record, in_activation, in_native: false, interpreted: top, last_entry: None }
+            .take(self.header.frames as usize)
+    }
+}
+
+/// The frames that can move, newest first.
+pub struct Movable {
+    /// The record that returns to the newest entry from Rust.
+    base: Record,
+    frames: SmallVec<[Frame; 16]>,
+    pub holds_locks: bool,
+}
 
 impl Thread {
-    /// Runs a method so that a native method which it reaches may [freeze](Self::freeze) its frames.
+    /// Runs a method so that its frames may be [frozen](Self::freeze).
     pub fn call_movable(&mut self, method: &'static Method, arguments: &[Value]) -> JResult<()> {
         self.movably(|thread| thread.call(method, arguments).map(drop))
     }
@@ -40,82 +127,92 @@ impl Thread {
         result
     }
 
-    /// The record that returns to the newest entry from Rust, and the number of frames above it.
-    fn oldest_movable(&self) -> (Record, usize) {
-        let mut frames = self.walk();
-        let mut count = 0;
-        while frames.next().is_some() && frames.last_entry.is_none() {
-            count += 1;
+    /// The frames above [`Self::call_movable`] or [`Self::thaw`].
+    pub fn movable(&self) -> Result<Movable, Pinned> {
+        let (mut walk, mut frames) = (self.walk(), SmallVec::<[Frame; 16]>::new());
+        while let Some(frame) = walk.next().filter(|_| walk.last_entry.is_none()) {
+            frames.push(frame);
         }
-        (frames.last_entry.expect("Rust called the oldest frame"), count)
+        let base = walk.last_entry.expect("Rust called the oldest frame");
+        if self.movable_base != Some(base.saved_anchor()) || matches!(frames.first(), Some(Frame::Native(_))) {
+            return Err(Pinned::NativeFrame);
+        } else if self.interpreter.locks.len() > u16::MAX.into() {
+            return Err(Pinned::Monitor);
+        }
+        Ok(Movable { base, holds_locks: frames.iter().any(|frame| frame.holds_locks(self)), frames })
     }
 
-    /// Takes the frames between the running native method and [`Self::call_movable`] or [`Self::thaw`] off
-    /// the stack. When the native method returns, that call does.
-    pub fn freeze(&mut self) -> JResult<Result<Handle, Pinned>> {
-        let (base, count) = self.oldest_movable();
-        if self.movable_base != Some(base.saved_anchor()) {
-            return Ok(Err(Pinned::NativeFrame));
-        }
-        let frames: SmallVec<[Frame; 16]> = self.frames().take(count).skip(1).collect();
-        if frames.iter().any(|frame| frame.holds_locks(self)) {
-            return Ok(Err(Pinned::Monitor));
-        }
+    /// Takes the frames off the stack. Their locks stay with this thread's lock word.
+    pub fn freeze(&mut self, Movable { base, frames, .. }: Movable, pause: Pause) -> JResult<Handle> {
+        let frames = &frames[usize::from(pause == Pause::NativeReturns)..];
         let mut slots = SmallVec::<[*mut usize; 32]>::new();
-        frames.iter().for_each(|&frame| roots::visit_slots(frame, &mut |slot| slots.push(slot)));
         let mut classes = SmallVec::<[_; 4]>::new();
-        frames.iter().for_each(|frame| frame.visit_unloadable_classes(&mut |class| classes.push(class)));
-
+        for &frame in frames {
+            roots::visit_slots(frame, &mut |slot| slots.push(slot));
+            frame.visit_unloadable_classes(&mut |class| classes.push(class));
+        }
         let newest = self.newest_record().address();
-        let activations = std::iter::successors(Some(self.newest_record()), |record| Some(record.caller()));
-        let activations = activations.take_while(|record| record.address() < base.address());
-        let activations =
-            1 + activations.filter(|record| arch::activation_code().contains(&record.return_address())).count();
-        let (native_words, interpreter_words) =
-            ((base.address() - newest) / 8, self.interpreter.movable_words(activations).len());
-        let words = self.new_array_of(
-            crate::vm().primitive_class(JavaType::Long),
-            HEADER_WORDS + interpreter_words + native_words,
-        )?;
+        let records = std::iter::successors(Some(self.newest_record()), |record| Some(record.caller()));
+        let calls_from_activations = (records.take_while(|record| record.address() < base.address()))
+            .filter(|record| arch::activation_code().contains(&record.return_address()));
+        let boundary = self.interpreter.boundary(calls_from_activations.count() + usize::from(pause != Pause::Helper));
+        let top = if pause == Pause::NativeReturns { self.interpreter.top.caller() } else { self.interpreter.top };
+        let (top_position, top_offset) = top.relative_to(boundary);
+        let header = Header {
+            native_address: newest,
+            top_position,
+            top_offset,
+            interpreter_words: self.interpreter.words_between(boundary, top).len() as u32,
+            frames: frames.len() as u32,
+            locks: self.interpreter.locks_above(boundary) as u16,
+            in_helper: (pause == Pause::Helper).into(),
+        };
+        let (locks, native_words) = (usize::from(header.locks), (base.address() - newest) / 8);
+        let native_start = HEADER_WORDS + locks + header.interpreter_words as usize;
+        let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), native_start + native_words)?;
         let object = known::OBJECT.load(self)?;
-        let frozen = self.new_array_of(object, 1 + slots.len() + classes.len())?;
+        let frozen = self.new_array_of(object, 1 + locks + slots.len() + classes.len())?;
 
         // No safepoint passes from here on. Frames that were told to deoptimize are told again on thawing.
-        for frame in &frames {
+        for frame in frames {
             if let Frame::Compiled(frame) = frame {
                 frame.unpatch(self);
                 frame.code.count_frozen_frame(1);
             }
         }
-        let array = words.get(self).array::<u64>();
-        array.copy_from(0, &[interpreter_words as u64, newest as u64]);
-        array.copy_from(HEADER_WORDS, self.interpreter.movable_words(activations));
-        // SAFETY: the range is this thread's own stack, between two of its records.
-        array.copy_from(HEADER_WORDS + interpreter_words, unsafe {
-            std::slice::from_raw_parts(newest as *const u64, native_words)
-        });
-        // SAFETY: the slots hold current references.
-        let references = slots.iter().map(|&slot| unsafe { crate::Obj::at(*slot) });
-        let contents = [Some(words.get(self))]
-            .into_iter()
-            .chain(references)
-            .chain(classes.iter().map(|class| Some(class.mirror(self))));
-        contents.enumerate().for_each(|(index, object)| frozen.get(self).references().set(index, object));
+        let locked = self.interpreter.take_locks_above(boundary);
+        let (array, contents) = (words.get(self).array::<u64>(), frozen.get(self).references());
+        // SAFETY: the header has no padding, and the range is this thread's own stack, between two of its records.
+        unsafe {
+            array.copy_from(0, &std::mem::transmute::<Header, [u64; HEADER_WORDS]>(header));
+            array.copy_from(native_start, std::slice::from_raw_parts(newest as *const u64, native_words));
+        }
+        locked.iter().zip(HEADER_WORDS..).for_each(|(lock, index)| array.set(index, lock.0));
+        array.copy_from(HEADER_WORDS + locks, self.interpreter.words_between(boundary, top));
+        // SAFETY: the slots and the lock records hold current references.
+        let references = unsafe {
+            (locked.iter().map(|lock| lock.1).chain(slots.iter().map(|&slot| *slot))).map(|address| Obj::at(address))
+        };
+        let mirrors = classes.iter().map(|class| Some(class.mirror(self)));
+        let all = [Some(words.get(self))].into_iter().chain(references).chain(mirrors);
+        all.enumerate().for_each(|(index, object)| contents.set(index, object));
 
-        self.interpreter.cut_movable(activations);
-        // SAFETY: the running activation now returns straight to the entry, which resets the stack pointer.
+        match pause {
+            Pause::NativeReturns | Pause::NativeRepeats => self.interpreter.cut_below_top(boundary),
+            Pause::Operation => self.interpreter.cut_to(boundary),
+            Pause::Helper => self.interpreter.top = boundary.caller(),
+        }
+        // SAFETY: the newest stub now returns straight to the entry, which resets the stack pointer.
         unsafe { (newest as *mut [usize; 2]).write([base.caller().address(), base.return_address()]) };
-        Ok(Ok(frozen))
+        Ok(frozen)
     }
 
-    /// Runs frozen frames on, once. The native method that froze them seems to return `result`.
+    /// Runs frozen frames on, once. After [`Pause::NativeReturns`], the native method seems to return `result`.
     pub fn thaw(&mut self, frozen: Handle, result: u64) -> JResult<()> {
-        let words =
-            frozen.get(self).references().get(0).expect("a frozen stack is thawed once").array::<u64>().as_slice();
-        let interpreter_size = 8 * words[INTERPRETER_WORDS] as usize;
-        let native_size = size_of_val(&words[HEADER_WORDS..]) - interpreter_size;
-        if arch::stack_pointer() - native_size <= self.native_limit
-            || !self.interpreter.has_room(interpreter_size as u32)
+        let image = Image::of(frozen.get(self));
+        let (interpreter_size, native_size) = (size_of_val(image.interpreted), size_of_val(image.native));
+        if arch::stack_pointer() - native_size + LENIENCE <= self.native_limit
+            || interpreter_size > LENIENCE && !self.interpreter.has_room((interpreter_size - LENIENCE) as u32)
         {
             return Err(self.throw_stack_overflow());
         }
@@ -126,41 +223,52 @@ impl Thread {
             thread.check()
         })
     }
+
+    /// The Java frames of a frozen stack, newest first. They stay valid while it is reachable.
+    pub fn frozen_frames(&self, frozen: Obj<'_>) -> Vec<JavaFrame> {
+        let image = Image::of(frozen);
+        let mut native = vec![0_u64; image.native.len() + 2];
+        // SAFETY: the vector has room below its last record.
+        let newest = unsafe { image.place_native(native.as_mut_ptr() as usize + size_of_val(image.native)) };
+        let Header { top_position, top_offset, .. } = image.header;
+        let top = InterpretedFrame::in_words(image.interpreted.as_ptr(), top_position, top_offset);
+        image.walk(self, newest, top).flat_map(Frame::java_frames).collect()
+    }
 }
 
-/// Copies frozen frames to just below `base`, the record of a new activation, and gives the newest record.
-pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: Handle) -> usize {
-    // SAFETY: no safepoint passes here, so the array stays where it is.
-    let contents = unsafe { crate::Obj::at(frozen.get(thread).address()) }.expect("a handle is not null").references();
-    let words = contents.get(0).expect("it was checked").array::<u64>().as_slice();
-    let (interpreted, native) = words[HEADER_WORDS..].split_at(words[INTERPRETER_WORDS] as usize);
-    let newest = base - size_of_val(native);
-    // SAFETY: the stub has made this room, and each record's first word is the address of the next one.
-    unsafe {
-        (newest as *mut u64).copy_from_nonoverlapping(native.as_ptr(), native.len());
-        let mut record = newest;
-        while record != base {
-            let link = &mut *(record as *mut usize);
-            *link = *link - words[NATIVE_ADDRESS] as usize + newest;
-            record = *link;
-        }
-    }
-    activation::begin(thread);
-    thread.interpreter.paste_movable(interpreted);
-    thread.anchor = newest | ANCHOR_IS_ACTIVATION;
+/// The stub goes on with `step`, as the activation whose record is `newest`.
+#[repr(C)]
+pub(crate) struct Thawed {
+    newest: usize,
+    step: activation::Step,
+}
 
-    let frames: SmallVec<[Frame; 16]> = thread.frames().take(thread.oldest_movable().1).collect();
-    let mut references = contents.iter().skip(1);
-    for frame in frames {
+/// Copies frozen frames to just below `base`, the record of a new activation.
+pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: Handle) -> Thawed {
+    // SAFETY: no safepoint passes here, so the array stays where it is.
+    let frozen = unsafe { Obj::at(frozen.get(thread).address()) }.expect("a handle is not null");
+    let image = Image::of(frozen);
+    // SAFETY: the stub has made this room.
+    let newest = unsafe { image.place_native(base) };
+    let mut references = frozen.references().iter().skip(1).map(address_or_null);
+    activation::begin(thread);
+    let locks = image.lock_frames.iter().copied().zip(references.by_ref());
+    thread.interpreter.paste(image.interpreted, image.header.top_position, image.header.top_offset, locks);
+
+    let mut doomed = SmallVec::<[_; 4]>::new();
+    for (depth, frame) in image.walk(thread, newest, thread.interpreter.top).enumerate() {
         // SAFETY: the walk visits the slots that it visited when freezing.
-        roots::visit_slots(frame, &mut |slot| unsafe { *slot = address_or_null(references.next().flatten()) });
+        roots::visit_slots(frame, &mut |slot| unsafe { *slot = references.next().unwrap_or(0) });
         if let Frame::Compiled(frame) = frame {
             frame.code.count_frozen_frame(-1);
-            if frame.code.is_invalid() {
-                frame.patch(thread);
-            }
+            doomed.extend((frame.code.is_invalid() || depth == 0 && image.header.in_helper != 0).then_some(frame));
         }
     }
-    contents.set(0, None);
-    newest
+    doomed.into_iter().rev().for_each(|frame| frame.patch(thread));
+    if image.header.in_helper != 0 {
+        activation::begin(thread);
+    }
+    thread.anchor = newest | ANCHOR_IS_ACTIVATION;
+    frozen.references().set(0, None);
+    Thawed { newest, step: if thread.interpreter.top.is_in_call() { activation::returned } else { activation::resume } }
 }

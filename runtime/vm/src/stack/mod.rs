@@ -279,12 +279,10 @@ impl Thread {
         locked.into_iter().filter_map(|(depth, address)| Some((depth, unsafe { Obj::at(address) }?))).collect()
     }
 
-    /// Makes the newest frame deoptimize, if it is compiled and has inlined such a method. The thread is stopped.
-    pub fn deoptimize_newest_if(&mut self, is_affected: fn(&Method) -> bool) {
+    /// Makes the newest frame deoptimize, if it is compiled, so that it reads memory afresh. The thread is stopped.
+    pub fn deoptimize_newest(&mut self) {
         let newest = self.frames().next();
-        if let Some(Frame::Compiled(frame)) = newest
-            && frame.code.methods.iter().any(|method| is_affected(method))
-        {
+        if let Some(Frame::Compiled(frame)) = newest {
             frame.patch(self);
         }
     }

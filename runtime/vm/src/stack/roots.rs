@@ -21,6 +21,18 @@ pub(crate) fn visit_frames(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
     thread.frames().for_each(|frame| visit_slots(frame, &mut |slot| visit(unsafe { &mut *slot })));
 }
 
+impl Thread {
+    /// Visits the objects that this thread's frames refer to, each with a position in [`Self::java_frames`].
+    pub fn for_each_reference<'gc>(&'gc self, mut visit: impl FnMut(usize, crate::Obj<'gc>)) {
+        let mut depth = 0;
+        for frame in self.frames() {
+            // SAFETY: the slots hold current references while the thread is borrowed.
+            visit_slots(frame, &mut |slot| unsafe { crate::Obj::at(*slot) }.into_iter().for_each(|object| visit(depth, object)));
+            depth += frame.java_frames().count();
+        }
+    }
+}
+
 impl Frame {
     pub(crate) fn visit_unloadable_classes(self, visit: &mut dyn FnMut(&'static Class)) {
         match self {

@@ -5,12 +5,13 @@
 //! A class whose objects often change hands moves to the next epoch, and after the last it biases no more.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rjit_abi::layout::lock::{
-    BIASED, BIASED_ENTRIES, EPOCH_SHIFT, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_MASK, THIN,
+    BIASED, EPOCH_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_MASK, THIN,
 };
 
+use super::protocol::{LockWord, owner};
 use crate::{Obj, Thread, counters, vm};
 
 /// No word is given this epoch.
@@ -48,43 +49,17 @@ impl BiasPolicy {
     }
 }
 
-pub(super) fn owner(word: u32) -> u32 {
-    (word & ((1 << EPOCH_SHIFT) - 1)) >> OWNER_SHIFT
-}
-
-/// Turns a biased word into the thin or unlocked one that means the same, unless it has changed.
-fn revoke(object: Obj<'_>, word: u32) {
-    let held = (word & RECURSION_MASK).checked_sub(RECURSION_ONE);
-    let plain = held.map_or(0, |recursion| owner(word) << OWNER_SHIFT | recursion | THIN);
-    let _ = object.lock_word().compare_exchange(word, plain, AcqRel, Relaxed);
-}
-
 impl Thread {
     #[inline]
     pub(super) fn try_biased_lock(&self, object: Obj<'_>) -> bool {
-        let word = object.lock_word().load(Relaxed);
-        let is_own = (word ^ self.lock_word ^ object.class().bias.bias.load(Relaxed)) & !BIASED_ENTRIES == 0;
-        if is_own {
-            object.lock_word().store(word + RECURSION_ONE, Relaxed);
-        }
-        is_own
-    }
-
-    #[inline]
-    pub(super) fn try_biased_unlock(&self, object: Obj<'_>) -> bool {
-        let word = object.lock_word().load(Relaxed);
-        let is_held = word & TAG_MASK == BIASED && owner(word) == self.owner_index() && word & RECURSION_MASK != 0;
-        if is_held {
-            object.lock_word().store(word - RECURSION_ONE, Release);
-        }
-        is_held
+        LockWord(object.lock_word()).enter_biased(self.lock_word ^ object.class().bias.bias.load(Relaxed))
     }
 
     /// The object's lock word, after revoking any bias.
     #[inline]
     pub(super) fn unbiased_word(&self, object: Obj<'_>) -> u32 {
         loop {
-            match object.lock_word().load(Acquire) {
+            match LockWord(object.lock_word()).read() {
                 word if word & TAG_MASK == BIASED => self.revoke_bias(object, word),
                 word => return word,
             }
@@ -96,15 +71,15 @@ impl Thread {
         let policy = &object.class().bias;
         let is_stale = word >> EPOCH_SHIFT != policy.epoch() && word & RECURSION_MASK == 0;
         if is_stale || owner(word) == self.owner_index() {
-            return revoke(object, word);
+            return LockWord(object.lock_word()).revoke(word);
         }
         counters::BIAS_REVOCATIONS.add(1);
         let ends_epoch = policy.epoch() != DISABLED
             && policy.revocations.fetch_add(1, Relaxed) % REVOCATIONS_PER_EPOCH == REVOCATIONS_PER_EPOCH - 1;
         self.handshake(Some(owner(word)).filter(|_| !ends_epoch), || {
-            let current = object.lock_word().load(Acquire);
+            let current = LockWord(object.lock_word()).read();
             if current & TAG_MASK == BIASED && owner(current) == owner(word) {
-                revoke(object, current);
+                LockWord(object.lock_word()).revoke(current);
             }
             if ends_epoch {
                 policy.set_epoch((policy.epoch() + 1).min(DISABLED));

@@ -1,8 +1,10 @@
 //! A thread that runs Java: its state, and how it joins and leaves the VM.
 
 pub(crate) mod bias;
+pub mod continuation;
 pub mod monitor;
 mod peer;
+mod protocol;
 pub mod safepoint;
 pub mod waits;
 
@@ -11,7 +13,7 @@ use std::ffi::c_void;
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering, fence};
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
@@ -25,6 +27,8 @@ use crate::{Handle, JResult, Obj};
 
 /// Native stack kept free below the Java frames, for the runtime and for native libraries.
 pub const NATIVE_STACK_RESERVE: usize = 160 << 10;
+
+type Throw = fn(&mut Thread) -> crate::Thrown;
 
 /// The argument registers of a Java call, where the stubs save and load them.
 #[repr(C)]
@@ -84,6 +88,8 @@ pub struct Thread {
     /// The handle mark of the native method that is running, below which JNI must not release.
     pub native_handles: crate::object::HandleMark,
     pub jni: JniState,
+    carrier: continuation::Carrier,
+    pub(crate) deferred_error: Cell<Option<Throw>>,
     peer: Arc<Peer>,
     /// The collector writes to a stopped thread, so `&mut Thread` must not promise exclusive access.
     _pinned: PhantomPinned,
@@ -129,7 +135,7 @@ impl Thread {
             float_result: 0,
             anchor: 0,
             interpreter_limit: AtomicUsize::new(interpreter.limit),
-            state: AtomicU32::new(safepoint::STOPPED),
+            state: AtomicU32::new(protocol::STOPPED),
             hash_seed: Cell::new(peer.serial().wrapping_mul(0x9e37_79b9) | 1),
             jni_functions: crate::vm().hooks().jni_functions(),
             registers: Registers::default(),
@@ -138,12 +144,14 @@ impl Thread {
             interpreter,
             native_handles: handles.mark(),
             jni: JniState::default(),
+            carrier: Default::default(),
             handles,
             native_limit,
             patched_returns: Vec::new(),
             movable_base: None,
             is_making_out_of_memory: false,
             allocates_quietly: false,
+            deferred_error: Cell::new(None),
             peer,
             _pinned: PhantomPinned,
         }));
@@ -156,6 +164,7 @@ impl Thread {
     /// The thread has no Java frames, and no reference to it is used again.
     pub unsafe fn detach(&mut self) {
         crate::counters::BYTES_OF_ENDED_THREADS.add(self.allocated_bytes());
+        self.replace_spare_owner(0);
         safepoint::unregister(self);
         CURRENT.set(std::ptr::null_mut());
         // SAFETY: `attach` leaked this box, and no other thread can find it any more.
@@ -223,6 +232,7 @@ impl Thread {
     /// Visits each reference that the thread holds outside its frames.
     pub(crate) fn visit_own_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         visit(&mut self.java_thread);
+        visit(&mut self.carrier.scoped_value_cache);
         visit(&mut self.exception);
         self.handles.visit(visit);
         self.interpreter.locks.iter_mut().for_each(|record| visit(&mut record.object));

@@ -4,9 +4,11 @@
 //! waited on, nested deeply, or needs a hash at the same time. Any thread may inflate a thin lock on its
 //! owner's behalf, so every change of the word is a compare-and-swap. Collections deflate idle monitors.
 
+mod unmounted;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
@@ -16,7 +18,8 @@ use rjit_abi::layout::lock::{
     BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
 
-use super::{Peer, Status, bias};
+use super::protocol::{self, Attempt, LockWord};
+use super::{Peer, Status};
 use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
 
@@ -33,6 +36,7 @@ struct Monitor {
     /// Threads that block or wait here, and so forbid deflation.
     users: AtomicU32,
     has_notified: AtomicBool,
+    has_unmounted_entrants: AtomicBool,
     waiters: Mutex<Waiters>,
     object: Global,
 }
@@ -42,6 +46,7 @@ struct Waiters {
     waiting: VecDeque<Arc<Peer>>,
     /// Woken one at a time as the lock is released, since until then they could only block again.
     notified: VecDeque<Arc<Peer>>,
+    unmounted: unmounted::Queues,
 }
 
 static MONITORS: Mutex<Vec<&'static Monitor>> = Mutex::new(Vec::new());
@@ -65,14 +70,14 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
             hash: AtomicU32::new(if is_held { 0 } else { word >> TAG_BITS }),
             users: AtomicU32::new(0),
             has_notified: AtomicBool::new(false),
+            has_unmounted_entrants: AtomicBool::new(false),
             waiters: Mutex::default(),
             object: Global::new(object),
         });
         if is_held {
             monitor.mutex.lock();
         }
-        if object.lock_word().compare_exchange(word, metadata::address_of(monitor) | INFLATED, AcqRel, Relaxed).is_ok()
-        {
+        if LockWord(object.lock_word()).replace(word, metadata::address_of(monitor) | INFLATED) {
             MONITORS.lock().push(monitor);
             return monitor;
         }
@@ -97,7 +102,7 @@ pub(crate) fn deflate_idle(thread: &Thread) {
 impl Monitor {
     fn try_enter(&self, owner: u32) -> bool {
         if self.owner.load(Relaxed) == owner {
-            self.recursion.store(self.recursion.load(Relaxed) + 1, Relaxed);
+            self.recursion.store(self.recursion.load(Relaxed).wrapping_add(1), Relaxed);
         } else if self.mutex.try_lock() {
             self.owner.store(owner, Relaxed);
         } else {
@@ -124,6 +129,10 @@ impl Monitor {
         self.owner.store(0, Relaxed);
         // SAFETY: the caller owns the monitor, so the mutex is locked on its behalf.
         unsafe { self.mutex.unlock() };
+        // Unlocking is an atomic exchange, so an entrant that is missed here finds the monitor free.
+        if self.has_unmounted_entrants.load(SeqCst) {
+            self.wake_unmounted();
+        }
         if let Some(peer) = next.flatten() {
             peer.wakeup.set();
         }
@@ -136,7 +145,7 @@ impl Obj<'_> {
         let word = self.lock_word().load(Acquire);
         match monitor_of(word) {
             Some(monitor) => Some(monitor.owner.load(Relaxed)).filter(|&owner| owner != 0),
-            None if word & TAG_MASK == BIASED => (word & RECURSION_MASK != 0).then_some(bias::owner(word)),
+            None if word & TAG_MASK == BIASED => (word & RECURSION_MASK != 0).then_some(protocol::owner(word)),
             None => (word & TAG_MASK == THIN).then_some(word >> OWNER_SHIFT),
         }
     }
@@ -155,27 +164,32 @@ impl Thread {
 
     fn try_lock_slowly(&self, object: Obj<'_>) -> bool {
         loop {
-            let word = self.unbiased_word(object);
-            let is_own = word & !RECURSION_MASK == self.lock_word;
-            let locked = match word {
-                0 => self.lock_word ^ object.class().bias.first_lock(),
-                _ if is_own && word & RECURSION_MASK != RECURSION_MASK => word + RECURSION_ONE,
-                _ if !is_own && word & TAG_MASK == THIN => return false,
-                _ => return inflate(self, object).try_enter(self.owner_index()),
-            };
-            if object.lock_word().compare_exchange(word, locked, Acquire, Relaxed).is_ok() {
-                return true;
+            let (word, first) = (self.unbiased_word(object), self.lock_word ^ object.class().bias.first_lock());
+            match LockWord(object.lock_word()).enter(word, self.lock_word, first) {
+                Attempt::Stale => {}
+                Attempt::NeedsMonitor => return inflate(self, object).try_enter(self.owner_index()),
+                attempt => return attempt == Attempt::Entered,
             }
         }
     }
 
     pub fn lock(&mut self, object: Handle) {
+        if !self.spin_for_lock(object) {
+            self.block_for_lock(object);
+        }
+    }
+
+    fn spin_for_lock(&self, object: Handle) -> bool {
         for attempt in 0..SPINS {
             if self.try_lock(object.get(self)) {
-                return;
+                return true;
             }
             (0..1 << (attempt / 8)).for_each(|_| std::hint::spin_loop());
         }
+        false
+    }
+
+    fn block_for_lock(&mut self, object: Handle) {
         let monitor = inflate(self, object.get(self));
         monitor.users.fetch_add(1, Relaxed);
         monitor.block(self);
@@ -185,12 +199,12 @@ impl Thread {
     /// Leaves the lock once. Returns false if this thread does not hold it.
     #[inline]
     pub fn unlock(&self, object: Obj<'_>) -> bool {
-        self.try_biased_unlock(object) || self.unlock_unbiased(object)
+        LockWord(object.lock_word()).exit_biased(self.owner_index()) || self.unlock_unbiased(object)
     }
 
     fn unlock_unbiased(&self, object: Obj<'_>) -> bool {
         while self.holds_lock(object) {
-            let word = object.lock_word().load(Acquire);
+            let word = LockWord(object.lock_word()).read();
             if let Some(monitor) = monitor_of(word) {
                 match monitor.recursion.load(Relaxed) {
                     0 => monitor.release(),
@@ -198,8 +212,7 @@ impl Thread {
                 }
                 return true;
             }
-            let unlocked = if word & RECURSION_MASK == 0 { 0 } else { word - RECURSION_ONE };
-            if object.lock_word().compare_exchange(word, unlocked, Release, Relaxed).is_ok() {
+            if LockWord(object.lock_word()).exit_thin(word) {
                 return true;
             }
         }
@@ -279,6 +292,7 @@ impl Thread {
         // A lock that is still thin has no waiters.
         let Some(monitor) = monitor_of(object.get(self).lock_word().load(Acquire)) else { return Ok(()) };
         let waiters = &mut *monitor.waiters.lock();
+        monitor.notify_unmounted(self, &mut waiters.unmounted, count.saturating_sub(waiters.waiting.len()));
         for peer in waiters.waiting.drain(..count.min(waiters.waiting.len())) {
             peer.set_status(self, Status::Blocked);
             waiters.notified.push_back(peer);

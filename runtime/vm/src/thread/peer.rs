@@ -10,7 +10,6 @@ use crate::object::Global;
 use crate::{JResult, Obj, Thread, errors, known_fields};
 
 known_fields! {
-    THREAD_STATUS: i32 = "java/lang/Thread" "threadStatus";
     INTERRUPTED: u8 = "java/lang/Thread" "interrupted";
 }
 
@@ -83,14 +82,28 @@ struct Indices {
 
 static INDICES: Mutex<Indices> = Mutex::new(Indices { next: 1, free: Vec::new(), serial: 0 });
 
+impl Indices {
+    fn take(&mut self) -> u32 {
+        self.free.pop().unwrap_or_else(|| {
+            self.next += 1;
+            self.next - 1
+        })
+    }
+}
+
+pub(super) fn new_owner_index() -> u32 {
+    INDICES.lock().take()
+}
+
+pub(super) fn free_owner_index(index: u32) {
+    INDICES.lock().free.push(index);
+}
+
 impl Peer {
     pub fn new() -> Arc<Self> {
         let mut indices = INDICES.lock();
         indices.serial = indices.serial.wrapping_add(1);
-        let index = indices.free.pop().unwrap_or_else(|| {
-            indices.next += 1;
-            indices.next - 1
-        });
+        let index = indices.take();
         Arc::new(Self {
             permit: Event::default(),
             wakeup: Event::default(),
@@ -131,14 +144,14 @@ impl Peer {
     pub fn set_status(&self, current: &Thread, status: Status) {
         self.waits.enter(status);
         if let Some(object) = self.java_thread(current) {
-            object.set(&THREAD_STATUS, status as i32);
+            crate::release::STATUS.set(object, status as i32);
         }
     }
 }
 
 impl Drop for Peer {
     fn drop(&mut self) {
-        INDICES.lock().free.push(self.index);
+        free_owner_index(self.index);
     }
 }
 
@@ -155,12 +168,12 @@ impl Thread {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.java_thread().is_some_and(|object| object.get(&INTERRUPTED) != 0)
+        self.carrier_thread().is_some_and(|object| object.get(&INTERRUPTED) != 0)
     }
 
     /// If the thread is interrupted, clears that and throws `InterruptedException`.
     pub fn check_interrupt(&mut self, message: Option<&str>) -> JResult<()> {
-        let Some(object) = self.java_thread().filter(|_| self.is_interrupted()) else { return Ok(()) };
+        let Some(object) = self.carrier_thread().filter(|_| self.is_interrupted()) else { return Ok(()) };
         object.set(&INTERRUPTED, 0);
         Err(match message {
             Some(message) => self.throw(&errors::INTERRUPTED, message),

@@ -1,25 +1,19 @@
 //! Stopping the world, and handshakes that hold up single threads.
 //!
 //! A thread is `RUNNING` while it may touch objects, and `STOPPED` while it blocks, runs native code or
-//! waits at a poll. The requester raises every thread's poll word and then reads the states; a thread
-//! that resumes writes its state and then reads its poll word. All four accesses are sequentially
-//! consistent, so at least one side sees the other.
+//! waits at a poll. The requester raises every thread's poll word, and waits for the states.
 //!
 //! Invariant: no lock of the runtime is held across a safepoint, unless every thread that takes it
 //! does so inside [`Thread::blocking`]. Otherwise a running thread could wait for a stopped one.
 
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::protocol::{HANDSHAKING, RUNNING, STOPPED, Signals};
 use crate::Thread;
-
-const RUNNING: u32 = 0;
-pub(super) const STOPPED: u32 = 1;
-/// Starting a handshake. It holds raw references, so it is stopped for handshakes but not for the world.
-const HANDSHAKING: u32 = 2;
 
 /// The bits of the poll word.
 const WORLD: u32 = 1;
@@ -36,15 +30,21 @@ static THREADS: Mutex<Vec<Registered>> = Mutex::new(Vec::new());
 /// The threads by lock owner index. Whoever makes a handshake holds this until it is over.
 static BY_INDEX: Mutex<Vec<Option<Registered>>> = Mutex::new(Vec::new());
 
-fn set_by_index(thread: &Thread, entry: Option<Registered>) {
-    let (mut threads, index) = (BY_INDEX.lock(), thread.peer().index() as usize);
+fn set_by_index(index: u32, entry: Option<Registered>) {
+    let (mut threads, index) = (BY_INDEX.lock(), index as usize);
     let length = threads.len().max(index + 1);
     threads.resize_with(length, || None);
     threads[index] = entry;
 }
 
+/// Makes handshakes with a lock owner other than the thread's own come to it, or no longer.
+pub(super) fn answer_for(thread: &mut Thread, index: u32, answers: bool) {
+    let entry = answers.then(|| Registered(NonNull::from(&*thread)));
+    thread.blocking(|| set_by_index(index, entry));
+}
+
 pub(super) fn register(thread: &mut Thread) {
-    set_by_index(thread, Some(Registered(NonNull::from(&*thread))));
+    set_by_index(thread.peer().index(), Some(Registered(NonNull::from(&*thread))));
     THREADS.lock().push(Registered(NonNull::from(&mut *thread)));
     thread.leave_native();
 }
@@ -52,7 +52,7 @@ pub(super) fn register(thread: &mut Thread) {
 pub(super) fn unregister(thread: &mut Thread) {
     crate::vm().heap.retire(&mut thread.tlab);
     thread.enter_native();
-    set_by_index(thread, None);
+    set_by_index(thread.peer().index(), None);
     let own = NonNull::from(thread);
     let mut threads = THREADS.lock();
     let position = threads.iter().rposition(|other| other.0 == own).expect("an attached thread is registered");
@@ -75,12 +75,17 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         for thread in self.threads() {
-            thread.poll.fetch_and(!WORLD, Release);
+            thread.signals().withdraw(WORLD);
         }
     }
 }
 
 impl Thread {
+    #[inline(always)]
+    fn signals(&self) -> Signals<'_> {
+        Signals { state: &self.state, poll: &self.poll }
+    }
+
     /// Stops every other thread at a safepoint and runs `operation`, which must not run Java, allocate
     /// or block on another thread.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Thread, &mut World) -> R) -> R {
@@ -92,14 +97,14 @@ impl Thread {
         others().for_each(|other| other.request(WORLD));
         others().for_each(|other| other.await_state(|state| state == STOPPED));
         // Not sooner: a thread that is making a handshake with this one stops only after it.
-        self.state.store(RUNNING, SeqCst);
+        self.signals().resume();
         operation(self, &mut World { threads })
     }
 
     /// Runs `operation` while the thread with this index, or without one every thread, runs no Java.
     /// For the caller this is no safepoint.
     pub(super) fn handshake(&self, index: Option<u32>, operation: impl FnOnce()) {
-        self.state.store(HANDSHAKING, SeqCst);
+        self.signals().pause(HANDSHAKING);
         let threads = BY_INDEX.lock();
         let chosen =
             index.map_or(&threads[..], |index| threads.get(index as usize..=index as usize).unwrap_or_default());
@@ -109,20 +114,20 @@ impl Thread {
         targets().for_each(|target| target.await_state(|state| state != RUNNING));
         operation();
         for target in targets() {
-            target.poll.fetch_and(!HANDSHAKE, Release);
+            target.signals().withdraw(HANDSHAKE);
         }
-        self.state.store(RUNNING, SeqCst);
+        self.signals().resume();
     }
 
     /// Loops read the poll word, and method entries only the limits.
     fn request(&self, reason: u32) {
-        self.poll.fetch_or(reason, SeqCst);
+        self.signals().request(reason);
         self.stack_limit.store(usize::MAX, SeqCst);
         self.interpreter_limit.store(0, SeqCst);
     }
 
     fn await_state(&self, is_awaited: impl Fn(u32) -> bool) {
-        for attempt in (0u64..).take_while(|_| !is_awaited(self.state.load(SeqCst))) {
+        for attempt in (0u64..).take_while(|_| !is_awaited(self.signals().state())) {
             match attempt {
                 ..100 => std::hint::spin_loop(),
                 100..200 => std::thread::yield_now(),
@@ -136,13 +141,20 @@ impl Thread {
     pub(crate) fn poll_at_entry(&mut self) {
         self.stack_limit.store(self.native_limit, SeqCst);
         self.interpreter_limit.store(self.interpreter.limit, SeqCst);
+        std::sync::atomic::fence(SeqCst);
         self.poll();
+    }
+
+    /// Makes the next method entry throw. A signal handler may call this on its own thread.
+    pub fn defer_error(&self, throw: fn(&mut Thread) -> crate::Thrown) {
+        self.deferred_error.set(Some(throw));
+        self.request(0);
     }
 
     /// Stops here if another thread asked for it.
     #[inline]
     pub fn poll(&mut self) {
-        if self.poll.load(SeqCst) != 0 {
+        if self.signals().requests() != 0 {
             self.wait_for_the_world();
         }
     }
@@ -159,20 +171,19 @@ impl Thread {
     /// From here until [`Self::leave_native`], objects may move at any moment.
     #[inline(always)]
     pub fn enter_native(&mut self) {
-        self.state.store(STOPPED, Release);
+        self.signals().pause(STOPPED);
     }
 
     #[inline(always)]
     pub fn leave_native(&mut self) {
-        self.state.swap(RUNNING, SeqCst);
-        if self.poll.load(SeqCst) != 0 {
+        if self.signals().resume() != 0 {
             self.wait_for_the_world();
         }
     }
 
     /// Whether the thread is blocked or in native code.
     pub fn is_stopped(&self) -> bool {
-        self.state.load(Relaxed) == STOPPED
+        self.signals().state() == STOPPED
     }
 
     #[cold]
@@ -180,14 +191,14 @@ impl Thread {
         // C code reads `errno` after JNI calls that release things, and waiting for a lock may set it.
         // SAFETY: the place is this thread's own.
         let errno = unsafe { *libc::__errno_location() };
-        while let requests @ 1.. = self.poll.load(SeqCst) {
+        while let requests @ 1.. = self.signals().requests() {
             self.enter_native();
             if requests & WORLD != 0 {
                 drop(THREADS.lock());
             } else {
                 drop(BY_INDEX.lock());
             }
-            self.state.store(RUNNING, SeqCst);
+            self.signals().resume();
         }
         // SAFETY: as above.
         unsafe { *libc::__errno_location() = errno };

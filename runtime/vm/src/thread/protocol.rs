@@ -1,0 +1,132 @@
+//! The atomic steps of stopping a thread and of changing a lock word, and nothing else, so that
+//! `tests/protocol.rs` can check this very file under every ordering that the memory model allows.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+use rjit_abi::layout::lock::*;
+
+use super::{AtomicU32, fence};
+
+pub const RUNNING: u32 = 0;
+pub const STOPPED: u32 = 1;
+/// Starting a handshake. It holds raw references, so it is stopped for handshakes but not for the world.
+pub const HANDSHAKING: u32 = 2;
+
+/// A thread's state, and the reasons for which it is asked to stop. Each side writes its own word and
+/// then, behind a full fence, reads the other's. So at least one of them sees the other.
+#[derive(Clone, Copy)]
+pub struct Signals<'a> {
+    pub state: &'a AtomicU32,
+    pub poll: &'a AtomicU32,
+}
+
+impl Signals<'_> {
+    #[inline(always)]
+    pub fn pause(self, state: u32) {
+        self.state.store(state, Release);
+    }
+
+    /// Gives the requests. Unless there are none, the thread must pause again before it touches anything.
+    #[inline(always)]
+    pub fn resume(self) -> u32 {
+        self.state.store(RUNNING, Relaxed);
+        fence(SeqCst);
+        self.requests()
+    }
+
+    #[inline(always)]
+    pub fn requests(self) -> u32 {
+        self.poll.load(Acquire)
+    }
+
+    pub fn request(self, reason: u32) {
+        self.poll.fetch_or(reason, Relaxed);
+        fence(SeqCst);
+    }
+
+    pub fn state(self) -> u32 {
+        self.state.load(Acquire)
+    }
+
+    pub fn withdraw(self, reason: u32) {
+        self.poll.fetch_and(!reason, Release);
+    }
+}
+
+/// The owner in a thin or biased word.
+pub fn owner(word: u32) -> u32 {
+    (word & ((1 << EPOCH_SHIFT) - 1)) >> OWNER_SHIFT
+}
+
+/// What came of trying to enter a lock that is not biased.
+#[derive(PartialEq, Eq)]
+pub enum Attempt {
+    Entered,
+    /// The word changed meanwhile.
+    Stale,
+    /// Another thread holds it thinly.
+    Held,
+    NeedsMonitor,
+}
+
+/// An object's lock word. Where a step takes `word`, that is what was last read from it.
+#[derive(Clone, Copy)]
+pub struct LockWord<'a>(pub &'a AtomicU32);
+
+impl LockWord<'_> {
+    #[inline(always)]
+    pub fn read(self) -> u32 {
+        self.0.load(Acquire)
+    }
+
+    #[inline(always)]
+    pub fn replace(self, word: u32, new: u32) -> bool {
+        self.0.compare_exchange(word, new, AcqRel, Relaxed).is_ok()
+    }
+
+    /// `own` is the word of an unheld object that is biased to this thread in the class's epoch.
+    #[inline(always)]
+    pub fn enter_biased(self, own: u32) -> bool {
+        let word = self.0.load(Relaxed);
+        let is_own = (word ^ own) & !BIASED_ENTRIES == 0;
+        if is_own {
+            self.0.store(word + RECURSION_ONE, Relaxed);
+        }
+        is_own
+    }
+
+    #[inline(always)]
+    pub fn exit_biased(self, index: u32) -> bool {
+        let word = self.0.load(Relaxed);
+        let is_held = word & TAG_MASK == BIASED && owner(word) == index && word & RECURSION_MASK != 0;
+        if is_held {
+            self.0.store(word - RECURSION_ONE, Release);
+        }
+        is_held
+    }
+
+    /// Turns a biased word into the thin or unlocked one that means the same, unless it has changed.
+    pub fn revoke(self, word: u32) {
+        let held = (word & RECURSION_MASK).checked_sub(RECURSION_ONE);
+        self.replace(word, held.map_or(0, |recursion| owner(word) << OWNER_SHIFT | recursion | THIN));
+    }
+
+    /// `thin` is this thread's thin word, and `first` what an unlocked object is to become.
+    #[inline(always)]
+    pub fn enter(self, word: u32, thin: u32, first: u32) -> Attempt {
+        let is_own = word & !RECURSION_MASK == thin;
+        let entered = match word {
+            0 => first,
+            _ if is_own && word & RECURSION_MASK != RECURSION_MASK => word + RECURSION_ONE,
+            _ if !is_own && word & TAG_MASK == THIN => return Attempt::Held,
+            _ => return Attempt::NeedsMonitor,
+        };
+        if self.replace(word, entered) { Attempt::Entered } else { Attempt::Stale }
+    }
+
+    /// Fails if the lock has been inflated since `word`, which is this thread's thin one, was read.
+    #[inline(always)]
+    pub fn exit_thin(self, word: u32) -> bool {
+        self.replace(word, if word & RECURSION_MASK == 0 { 0 } else { word - RECURSION_ONE })
+    }
+}
