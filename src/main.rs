@@ -14,7 +14,8 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode, Box<dyn std::error::Error>> {
-    let options = Options::parse(std::env::args_os().skip(1).collect(), &|name| std::env::var_os(name))?;
+    let arguments = rjit_options::java_arguments(std::env::args_os().skip(1).collect());
+    let options = Options::parse(arguments, &|name| std::env::var_os(name))?;
     options.notices.iter().for_each(|notice| print(Stream::Err, notice));
     if options.print_flags {
         for setting in options.settings() {
@@ -32,6 +33,7 @@ fn run() -> Result<ExitCode, Box<dyn std::error::Error>> {
             let Jdk { home, version, .. } = Jdk::find()?;
             print(stream, format_args!("rjit {} on JDK {version} at {}", env!("CARGO_PKG_VERSION"), home.display()));
         }
+        Launch::MakeHome(ref folder) => rjit_options::make_home(folder.as_ref(), &Jdk::find()?)?,
         Launch::CacheInfo => print(Stream::Out, rjit_tiers::cache_info()?.trim_end()),
         Launch::CacheClear => print(Stream::Out, rjit_tiers::clear_cache()?.trim_end()),
         _ => rjit_natives::launch(options, Jdk::find()?, rjit_tiers::install),

@@ -76,3 +76,24 @@ fn each_example_runs_from_its_source() {
         assert!(outcome.status == Some(0) && !outcome.stdout.is_empty(), "{example:?}: {outcome:?}");
     }
 }
+
+#[test]
+fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
+    const FORK: &str = r#"public class Fork { public static void main(String[] args) throws Exception {
+        System.out.println(System.getProperty("java.vm.name").contains("rjit") + " " + System.getProperty("java.home"));
+        if (args.length > 0) new ProcessBuilder(System.getProperty("java.home") + "/bin/java", "-cp", "fork.jar", "Fork").inheritIO().start().waitFor();
+    } }"#;
+    let folder = scratch();
+    let home = folder.path().canonicalize().unwrap().join("a home");
+    let make = |home: &std::path::Path| rjit(&["--make-home"], |it| it.arg(home));
+    assert_eq!([make(&home).status, make(&home).status], [Some(0); 2]);
+    assert_refused(&make(folder.path()), &["is not empty"]);
+
+    std::fs::write(folder.path().join("Fork.java"), FORK).unwrap();
+    let run = |tool: &str, arguments: &[&str]| {
+        Outcome::of_success(command(home.join("bin").join(tool), folder.path()).current_dir(&folder).args(arguments))
+    };
+    assert!(run("javac", &["-J-XX:+PrintCounters", "Fork.java"]).stderr.contains("classes_loaded"));
+    run("jar", &["cf", "fork.jar", "Fork.class"]);
+    assert_eq!(run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout, format!("true {}\n", home.display()).repeat(2));
+}

@@ -9,6 +9,7 @@ mod modes;
 mod programs;
 mod random;
 mod scenarios;
+mod start_up;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -16,6 +16,7 @@ cases! { "tests/scenarios", compare:
     management "management",
     module_path "module-path",
     shutdown "shutdown",
+    tools "tools",
 }
 
 fn compare(name: &str) {

@@ -28,7 +28,9 @@ pub fn scratch() -> tempfile::TempDir {
 /// A command that the caller's settings do not reach, and that is killed if it hangs.
 pub fn command(program: impl AsRef<OsStr>, cache: &Path) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--signal=KILL", "600"]).arg(program);
+    // `scripts/test-aarch64` puts an emulated build in rjit's place.
+    let stand_in = std::env::var_os("RJIT_STAND_IN").filter(|_| program.as_ref() == RJIT);
+    command.args(["--signal=KILL", "600"]).arg(stand_in.as_deref().unwrap_or(program.as_ref()));
     command.env("JAVA_HOME", &*JAVA_HOME).env("XDG_CACHE_HOME", cache).env("LC_ALL", "C.UTF-8");
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);

@@ -8,14 +8,20 @@ use crate::mock::Mock;
 fn hot_part(ir: &str) -> String {
     let blocks: Vec<&str> = ir.split("\nb").collect();
     let name = |block: &str| block.split([' ', ':']).next().unwrap().to_owned();
-    let back_edge = |start: usize| (start..blocks.len()).find(|&end| blocks[end].trim_end().ends_with(&format!("jump -> b{}", name(blocks[start]))));
-    let (start, end) = (1..blocks.len()).rev().find_map(|start| Some((start, back_edge(start)?))).expect("there is a loop");
+    let back_edge = |start: usize| {
+        (start..blocks.len())
+            .find(|&end| blocks[end].trim_end().ends_with(&format!("jump -> b{}", name(blocks[start]))))
+    };
+    let (start, end) =
+        (1..blocks.len()).rev().find_map(|start| Some((start, back_edge(start)?))).expect("there is a loop");
     blocks[start..=end].join("\nb")
 }
 
 #[test]
 fn a_counted_loop_keeps_only_its_work() {
-    let vm = Mock::new("int[] data; int scale; long f(int n) { long sum = 0; for (int i = 0; i < n; i++) sum += data[i] * scale; return sum; }");
+    let vm = Mock::new(
+        "int[] data; int scale; long f(int n) { long sum = 0; for (int i = 0; i < n; i++) sum += data[i] * scale; return sum; }",
+    );
     assert_snapshot!(vm.ir("f"), @"
     b0:
       v0 = parameter(0)
@@ -96,5 +102,8 @@ fn vectors_are_used_where_order_and_width_allow() {
         static void prefix(int[] a) { int s = 0; for (int i = 0; i < a.length; i++) a[i] = s += a[i]; }",
     );
     let has_vectors = |name| vm.ir(name).contains("vector_loop");
-    assert_eq!(["scale", "dot", "mask", "rounding", "highBits", "prefix"].map(has_vectors), [true, true, true, false, false, false]);
+    assert_eq!(
+        ["scale", "dot", "mask", "rounding", "highBits", "prefix"].map(has_vectors),
+        [true, true, true, false, false, false]
+    );
 }

@@ -64,6 +64,8 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
                 |o, _| { o.launch = Launch::ValidateModules; o.set_property("jdk.module.validation", "true") };
             ["--cache"] Separate("info|clear"), "Describe or empty the cache of compiled code.",
                 |o, action| o.launch = choose(action, &[("info", Launch::CacheInfo), ("clear", Launch::CacheClear)])?;
+            ["--make-home"] Separate("DIR"), "Make a folder to use as JAVA_HOME, whose java, javac and other tools are rjit.",
+                |o, folder| o.launch = Launch::MakeHome(folder.into());
             ["--version"] Switch, "Print the version.", |o, _| o.launch = Launch::Version(Stream::Out);
             ["-version"] Switch, "Print the version to standard error.", |o, _| o.launch = Launch::Version(Stream::Err);
             ["--show-version"] Switch, "Print the version, then launch.", |o, _| o.show_version = Some(Stream::Out);

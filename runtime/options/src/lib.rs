@@ -7,6 +7,7 @@
 mod error;
 mod flags;
 mod help;
+mod home;
 mod jdk;
 mod log;
 mod options;
@@ -17,6 +18,7 @@ mod words;
 
 pub use error::UsageError;
 pub use help::{help, reference_page};
+pub use home::{HomeError, java_arguments, make_home};
 pub use jdk::{Jdk, JdkError};
 pub use log::Log;
 pub use options::{Assertions, Collector, Launch, MethodFilter, Mode, Options, Stream, Verification};

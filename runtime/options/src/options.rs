@@ -33,6 +33,7 @@ pub enum Launch {
     FullVersion(Stream),
     CacheInfo,
     CacheClear,
+    MakeHome(OsString),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -176,6 +177,10 @@ options! {
     disable_explicit_gc: bool,
     class_unloading: bool = true,
     exit_on_out_of_memory: bool,
+    heap_dump_on_out_of_memory: bool,
+    heap_dump_path: String,
+    use_perf_data: bool = true,
+    disable_attach: bool,
     crash_on_out_of_memory: bool,
     stress_gc: bool,
     verify_heap: bool,
@@ -201,6 +206,7 @@ options! {
     optimizing_threshold: u32 = 800,
     loop_threshold: u32 = 20000,
     compile_threshold_scaling: f64 = 1.0,
+    compiler_threads: Option<u32>,
     max_code_size: Option<usize>,
     /// Whether compiled code is kept between runs.
     share: bool = true,

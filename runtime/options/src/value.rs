@@ -17,6 +17,18 @@ impl Value for bool {
     }
 }
 
+impl Value for String {
+    const PLACEHOLDER: &'static str = "TEXT";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.into())
+    }
+
+    fn show(&self) -> String {
+        self.clone()
+    }
+}
+
 impl Value for usize {
     const PLACEHOLDER: &'static str = "SIZE";
     fn parse(text: &str) -> Result<Self, String> {

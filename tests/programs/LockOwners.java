@@ -1,0 +1,63 @@
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.SynchronousQueue;
+
+/** Locks that change hands: while held, while their owner runs or has ended, by the thousand, and with hashes. */
+public class LockOwners extends Check {
+    static class Counter { int count; }
+
+    static class Parcel { int stamps; }
+
+    static void nested(Object lock, int depth, Action action) throws Throwable {
+        synchronized (lock) {
+            if (depth == 0) action.run(); else nested(lock, depth - 1, action);
+        }
+    }
+
+    public static void main(String[] args) throws Throwable {
+        Counter[] counters = new Counter[40];
+        java.util.Arrays.setAll(counters, i -> new Counter());
+        CountDownLatch go = new CountDownLatch(1);
+        Action work = () -> {
+            go.await();
+            for (Counter counter : counters) for (int i = 0; i < 5000; i++) synchronized (counter) { counter.count++; }
+        };
+        Thread first = start(work), second = start(work);
+        go.countDown();
+        work.run();
+        first.join();
+        second.join();
+        show("no update is lost", java.util.Arrays.stream(counters).allMatch(counter -> counter.count == 15_000));
+
+        for (int depth : new int[] {0, 30, 40, 70}) {
+            Object lock = new Object() {};
+            int[] seen = new int[1];
+            nested(lock, depth, () -> {
+                start(() -> seen[0] = System.identityHashCode(lock)).join();
+                System.gc();
+                show("held after another thread hashed it", depth, Thread.holdsLock(lock));
+            });
+            System.gc();
+            show("  released, with the same hash", Thread.holdsLock(lock), seen[0] == lock.hashCode());
+        }
+
+        SynchronousQueue<Parcel> queue = new SynchronousQueue<>();
+        start(() -> {
+            for (int i = 0; i < 2000; i++) {
+                Parcel parcel = new Parcel();
+                synchronized (parcel) { parcel.stamps++; }
+                queue.put(parcel);
+            }
+        });
+        int stamps = 0;
+        for (int i = 0; i < 2000; i++) {
+            Parcel parcel = queue.take();
+            synchronized (parcel) { stamps += ++parcel.stamps; }
+        }
+        show("handed over", stamps);
+
+        Object orphan = new Object() {};
+        start(() -> nested(orphan, 1, () -> {})).join();
+        failure("the next thread inherits nothing", () -> start(() -> failure("  notify", () -> orphan.notify())).join());
+        nested(orphan, 0, () -> show("taken from an ended thread", Thread.holdsLock(orphan)));
+    }
+}

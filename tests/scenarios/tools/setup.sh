@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+"$JAVA_HOME/bin/javac" -d . "$CASE"/*.java
