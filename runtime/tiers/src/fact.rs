@@ -233,7 +233,8 @@ fn is_trusted(field: &Field) -> bool {
         return field.is_final() && !is_stream;
     }
     let is_updater = holder.package() == b"java/util/concurrent/atomic" && holder.name().ends_with(b"FieldUpdaterImpl");
-    let is_value = [&b"java/util/Optional"[..], b"java/util/ImmutableCollections"].iter().any(|it| holder.name().starts_with(it));
+    let is_value =
+        [&b"java/util/Optional"[..], b"java/util/ImmutableCollections"].iter().any(|it| holder.name().starts_with(it));
     let is_core = holder.loader().is_boot() && (PACKAGES.contains(&holder.package()) || is_updater || is_value);
     field.is_trusted_final() || field.is_final() && is_core
 }

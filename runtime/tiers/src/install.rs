@@ -42,7 +42,9 @@ fn stub_jumps(heap: &CodeHeap) -> Option<[usize; STUBS.len()]> {
     *JUMPS.get_or_init(|| {
         let mut bytes = [0; SPACING * STUBS.len()];
         for (stub, place) in STUBS.into_iter().zip(bytes.chunks_mut(SPACING)) {
-            let jump = arch::far_jump(arch::stub_address(stub));
+            let Some(jump) = arch::far_jump(arch::stub_address(stub)) else {
+                return Some(STUBS.map(arch::stub_address));
+            };
             place[..jump.len()].copy_from_slice(&jump);
         }
         let block = heap.allocate(bytes.len())?;

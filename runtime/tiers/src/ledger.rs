@@ -80,7 +80,7 @@ pub struct Ledger {
     /// Code that was freed, but may still be listed in `assumptions`.
     freed: HashSet<u32>,
     code_count: u32,
-    pub has_compiler_thread: bool,
+    pub compiler_threads: usize,
 }
 
 impl Ledger {

@@ -64,7 +64,7 @@ impl Tiers for Tiering {
 
     fn first_call(&'static self, thread: &mut Thread, method: &'static Method) {
         if self.settings.is_eager && method.compiled_code().is_none() {
-            self.request(thread, Target::entry(method));
+            self.request(thread, Target::entry(method), true);
         }
     }
 
@@ -136,6 +136,19 @@ impl Tiers for Tiering {
 
     fn method_being_compiled(&self) -> Option<&'static Method> {
         worker::method_being_compiled()
+    }
+
+    fn remembers(&self, thread: &Thread) -> bool {
+        // A sandbox must not rest on a hash that hostile code could forge.
+        self.cache.is_some() && !thread.has_security_manager()
+    }
+
+    fn recall(&self, key: u64) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.recall(key)
+    }
+
+    fn remember(&self, key: u64, bytes: &[u8]) {
+        self.cache.as_ref().inspect(|cache| cache.remember(key, bytes));
     }
 
     fn before_exit(&self, thread: &mut Thread) {

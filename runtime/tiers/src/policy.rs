@@ -22,6 +22,8 @@ const TRAPS_TO_RETIRE_FACTOR: u32 = 64;
 const QUEUE_STEP: usize = 8;
 /// While the cache has code that is not valid yet, thresholds are this many times higher.
 const PATIENCE: u32 = 3;
+/// A method that is this many times as hot as it need be starts the compiler by itself.
+const URGENCY: u32 = 8;
 /// The budgets are prime, so that in a nest of loops each header gets its turn.
 const BUDGET_NEAR_LOOP_CODE: i32 = 31;
 const LONGEST_BUDGET: i32 = 1021;
@@ -89,14 +91,17 @@ impl Tiering {
         }
         let is_waiting = self.try_cache(thread, target) == Lookup::Waiting;
         let mut ledger = self.ledger.lock();
-        if !ledger.queue.contains(target) && self.earned_tier(&ledger, target, is_waiting).is_some() {
+        let is_urgent =
+            target.loop_entry.is_some() || heat(target.method) / URGENCY >= self.settings.optimizing_threshold;
+        let is_attended = ledger.queue.contains(target) && (ledger.compiler_threads != 0 || !is_urgent);
+        if !is_attended && self.earned_tier(&ledger, target, is_waiting).is_some() {
             if target.loop_entry.is_some() {
                 let back_edges = target.method.ensure_profile().back_edges();
                 ledger.history(Target::entry(target.method)).next_loop_at =
                     back_edges.saturating_add(self.settings.loop_threshold * 4);
             }
             drop(ledger);
-            self.request(thread, target);
+            self.request(thread, target, is_urgent);
         }
         is_waiting
     }
@@ -178,7 +183,7 @@ impl Tiering {
         if !is_queued && history.ceiling != Ceiling::Interpreter {
             history.lost_bets = history.lost_bets.saturating_add(1);
             drop(ledger);
-            self.request(thread, target);
+            self.request(thread, target, true);
         }
     }
 

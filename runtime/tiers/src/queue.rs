@@ -49,7 +49,7 @@ impl Task {
 #[derive(Default)]
 pub struct Queue {
     tasks: HashMap<Target, Task>,
-    in_progress: Option<Target>,
+    in_progress: Vec<Target>,
     /// The targets that have come since the last [`Self::take_arrivals`].
     arrivals: Vec<Target>,
 }
@@ -60,7 +60,7 @@ impl Queue {
     }
 
     pub fn contains(&self, target: Target) -> bool {
-        self.in_progress == Some(target) || self.tasks.contains_key(&target)
+        self.in_progress.contains(&target) || self.tasks.contains_key(&target)
     }
 
     pub fn push(&mut self, target: Target) {
@@ -91,12 +91,12 @@ impl Queue {
             .map(|(&target, task)| (target, (task.measure(target.method, now), task.measured_heat)));
         let (target, _) = urgencies.max_by(|a, b| a.1.0.total_cmp(&b.1.0).then(a.1.1.cmp(&b.1.1)))?;
         self.tasks.remove(&target);
-        self.in_progress = Some(target);
-        self.in_progress
+        self.in_progress.push(target);
+        Some(target)
     }
 
-    pub fn finish(&mut self) {
-        self.in_progress = None;
+    pub fn finish(&mut self, target: Target) {
+        self.in_progress.retain(|&other| other != target);
     }
 
     pub fn forget(&mut self, is_dead: impl Fn(Target) -> bool) {

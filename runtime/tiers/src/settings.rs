@@ -25,6 +25,7 @@ pub struct Settings {
     /// The name under which the program's code is cached, unless the cache is off.
     pub cached_program: Option<String>,
     disabled: Features,
+    max_threads: std::sync::OnceLock<usize>,
 }
 
 impl Settings {
@@ -56,7 +57,17 @@ impl Settings {
             traps_to_recompile: if is_eager { 1 } else { 4 },
             cached_program: may_cache(options).then(|| program_name(options)),
             disabled,
+            max_threads: Default::default(),
         })
+    }
+
+    /// Half of the processors, since the program has work to do too.
+    pub fn max_threads(&self) -> usize {
+        const MOST: usize = 4;
+        let options = &vm().options;
+        let processors = || std::thread::available_parallelism().map_or(1, usize::from);
+        let default = || (options.active_processors.map_or_else(processors, |count| count as usize) / 2).clamp(1, MOST);
+        *self.max_threads.get_or_init(|| options.compiler_threads.map_or_else(default, |count| count as usize))
     }
 
     pub fn top_tier(&self) -> Tier {

@@ -1,4 +1,4 @@
-//! The compiler thread. It starts with the first request, and never runs Java.
+//! The compiler threads. They start when there is enough to do, and never run Java.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,6 +20,8 @@ use crate::session::{Findings, Session};
 const STACK_SIZE: usize = 32 << 20;
 /// After this long without work, the compiler's buffers are freed and the cache is saved.
 const IDLE_TIME: Duration = Duration::from_secs(2);
+/// A thread costs megabytes, which a short program would not earn back. One starts for each so many targets.
+const TASKS_PER_THREAD: usize = 24;
 /// The length of the queue from which the compiler counts as behind.
 const BACKLOG: usize = 4;
 /// After this many lost bets a target is compiled without bets, and after twice as many not at all.
@@ -38,29 +40,30 @@ pub fn method_being_compiled() -> Option<&'static rjit_vm::Method> {
 
 impl Tiering {
     /// Queues `target`. Under `-Xbatch` it also waits for the result.
-    pub(crate) fn request(&'static self, thread: &mut Thread, target: Target) {
+    pub(crate) fn request(&'static self, thread: &mut Thread, target: Target, is_urgent: bool) {
         let mut ledger = self.ledger.lock();
-        if !ledger.has_compiler_thread {
+        ledger.queue.push(target);
+        let is_needed = match ledger.compiler_threads {
+            0 => is_urgent || self.settings.is_blocking || ledger.queue.len() >= TASKS_PER_THREAD,
+            running => ledger.queue.len() > running * TASKS_PER_THREAD && running < self.settings.max_threads(),
+        };
+        if is_needed {
             let builder = std::thread::Builder::new().name("rjit compiler".into()).stack_size(STACK_SIZE);
             // Without a thread the program goes on in the interpreter, and the next request tries again.
-            ledger.has_compiler_thread = builder.spawn(|| self.work()).is_ok();
-            if !ledger.has_compiler_thread {
-                return;
-            }
+            ledger.compiler_threads += usize::from(builder.spawn(|| self.work()).is_ok());
         }
-        ledger.queue.push(target);
         drop(ledger);
         self.has_work.notify_one();
         if self.settings.is_blocking {
             let is_pending =
-                |ledger: &mut crate::ledger::Ledger| ledger.has_compiler_thread && ledger.queue.contains(target);
+                |ledger: &mut crate::ledger::Ledger| ledger.compiler_threads != 0 && ledger.queue.contains(target);
             thread.blocking(|| self.has_finished.wait_while(&mut self.ledger.lock(), is_pending));
         }
     }
 
     fn work(&self) {
         let Ok(thread) = Thread::attach(Peer::new(), STACK_SIZE / 2) else {
-            self.ledger.lock().has_compiler_thread = false;
+            self.ledger.lock().compiler_threads -= 1;
             self.has_finished.notify_all();
             return;
         };
@@ -76,7 +79,7 @@ impl Tiering {
             thread.scope(|thread| {
                 target.method.class().hold(thread);
                 self.compile(thread, &mut compiler, target);
-                self.ledger.lock().queue.finish();
+                self.ledger.lock().queue.finish(target);
             });
             self.has_finished.notify_all();
             thread.blocking(|| self.cache.as_ref().inspect(|cache| cache.save_if_due()));

@@ -103,6 +103,14 @@ pub trait Tiers: Sync {
     /// The method that the calling thread is compiling. A panic meanwhile is caught.
     fn method_being_compiled(&self) -> Option<&'static Method>;
 
+    /// Whether the next two have a cache behind them.
+    fn remembers(&self, thread: &Thread) -> bool;
+
+    /// What an earlier run of this program gave to [`Self::remember`].
+    fn recall(&self, key: u64) -> Option<Vec<u8>>;
+
+    fn remember(&self, key: u64, bytes: &[u8]);
+
     /// The process is about to end.
     fn before_exit(&self, thread: &mut Thread);
 }
@@ -193,6 +201,11 @@ impl Vm {
     #[inline]
     pub fn primitive_class(&self, java_type: JavaType) -> &'static Class {
         self.primitives[java_type as usize].get().expect("the type is primitive")
+    }
+
+    /// The JDK's `lib/modules`, mapped for reading.
+    pub fn module_image(&self) -> &[u8] {
+        self.boot_path.image.bytes()
     }
 
     /// The entry of `-Xbootclasspath/a` from which a class of this package has been loaded.

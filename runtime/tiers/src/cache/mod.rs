@@ -19,7 +19,7 @@ use std::fmt;
 use std::io;
 use std::time::{Duration, Instant};
 
-use cranelift_codegen::settings::Flags;
+use cranelift_codegen::settings::{Configurable, SetResult};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use rjit_jit::{Compiled, Tier};
@@ -75,12 +75,25 @@ pub struct Cache {
     last_save: Mutex<Instant>,
 }
 
+/// Writes down the processor's features as the compiler detects them, without setting a compiler up.
+struct FeatureList<'a>(&'a mut Vec<u8>);
+
+impl Configurable for FeatureList<'_> {
+    fn set(&mut self, name: &str, value: &str) -> SetResult<()> {
+        self.0.extend(name.bytes().chain(value.bytes()));
+        Ok(())
+    }
+
+    fn enable(&mut self, name: &str) -> SetResult<()> {
+        self.set(name, "true")
+    }
+}
+
 /// What shapes code, apart from the classes: the executable, the processor and the settings.
 fn configuration(settings: &Settings) -> io::Result<u64> {
     let mut parts = rjit_cache::build_fingerprint()?;
-    let processor = cranelift_native::builder().map_err(io::Error::other)?;
-    let processor = processor.finish(Flags::new(cranelift_codegen::settings::builder())).map_err(io::Error::other)?;
-    parts.extend(processor.isa_flags().iter().map(|flag| u8::from(flag.as_bool() == Some(true))));
+    let mut features = FeatureList(&mut parts);
+    cranelift_native::infer_native_flags(&mut features).map_err(io::Error::other)?;
     parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
     let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager);
     Ok(xxh3_64(&postcard::to_extend(&shape, parts).map_err(io::Error::other)?))
@@ -154,22 +167,29 @@ impl Cache {
     fn note_varying(&self, thread: &Thread, field: &Field) {
         let key = self.field_key(thread, field);
         if self.pack.find(key).is_empty() && self.written.lock().insert(key, 0).is_none() {
-            self.write(key, 0, true, &[0]);
+            self.remember(key, &[]);
         }
     }
 
     /// Whether runs have found different values in this constant field. Code that folds it would serve one run.
     pub fn varies(&self, thread: &Thread, field: &Field) -> bool {
         let key = self.field_key(thread, field);
-        self.pack.find(key).map(|position| self.pack.mark(position, Usage::Used)).count() != 0
-            || self.written.lock().contains_key(&key)
+        self.recall(key).is_some() || self.written.lock().contains_key(&key)
+    }
+
+    pub fn recall(&self, key: u64) -> Option<Vec<u8>> {
+        let position = self.pack.find(key).next()?;
+        self.pack.read(position).inspect(|_| self.pack.mark(position, Usage::Used))
+    }
+
+    pub fn remember(&self, key: u64, bytes: &[u8]) {
+        self.write(key, 0, true, bytes);
     }
 
     /// What earlier runs saw, as far as its classes are loaded. Handles of `thread` keep those.
     pub fn saved_profile(&self, thread: &Thread, method: &Method) -> Option<Observations<&'static Class>> {
-        let position = self.pack.find(self.profile_key(thread, method)).next()?;
-        let saved: Observations<TypeName> = postcard::from_bytes(&self.pack.read(position)?).ok()?;
-        self.pack.mark(position, Usage::Used);
+        let saved: Observations<TypeName> =
+            postcard::from_bytes(&self.recall(self.profile_key(thread, method))?).ok()?;
         let mut names = self.names.lock();
         Some(saved.renamed(|name| {
             let element = names.guess(thread, name, method.class()).inspect(|class| class.hold(thread))?;

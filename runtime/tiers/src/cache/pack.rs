@@ -19,6 +19,7 @@ use super::folder;
 
 /// A program's code file stops growing here.
 const MAX_SIZE: u64 = 256 << 20;
+const BUFFER_SIZE: usize = 32 << 10;
 /// An entry is dropped when this many runs in a row have changed the index without using it.
 const MAX_IDLE_RUNS: u32 = 32;
 /// How many entries one key may have.
@@ -103,6 +104,10 @@ pub enum Usage {
 #[derive(Default)]
 struct Writer {
     file: Option<File>,
+    buffer: Vec<u8>,
+    /// With offsets into the buffer.
+    buffered: Vec<Row>,
+    /// In the code file, but not yet in the index.
     added: Vec<Row>,
     /// The number that the index has given this run.
     run: Option<u32>,
@@ -171,23 +176,26 @@ impl Pack {
         is_intact.then_some(bytes)
     }
 
-    /// Appends an entry, which the next save makes known. After an error nothing more is written.
+    /// Adds an entry, which the next save makes known. After an error nothing more is written.
     pub fn add(&self, key: u64, rank: u32, is_sole: bool, bytes: &[u8]) -> io::Result<()> {
         let mut writer = self.writer.lock();
         if writer.has_stopped {
             return Ok(());
         }
-        let end = self.append(&mut writer, bytes).inspect_err(|_| writer.has_stopped = true)?;
-        let (checksum, length) = (xxh3_64_with_seed(bytes, key), bytes.len() as u32);
-        writer.added.push(Row {
-            key,
-            checksum,
-            offset: end.saturating_sub(length),
-            length,
-            rank,
-            last_run: 0,
-            is_sole,
-        });
+        let (checksum, offset, length) =
+            (xxh3_64_with_seed(bytes, key), writer.buffer.len() as u32, bytes.len() as u32);
+        writer.buffered.push(Row { key, checksum, offset, length, rank, last_run: 0, is_sole });
+        writer.buffer.extend(bytes);
+        if writer.buffer.len() < BUFFER_SIZE { Ok(()) } else { self.flush(&mut writer) }
+    }
+
+    fn flush(&self, writer: &mut Writer) -> io::Result<()> {
+        let (rows, bytes) = (std::mem::take(&mut writer.buffered), std::mem::take(&mut writer.buffer));
+        if !rows.is_empty() {
+            let end = self.append(writer, &bytes).inspect_err(|_| writer.has_stopped = true)?;
+            let start = end.saturating_sub(bytes.len() as u32);
+            writer.added.extend(rows.into_iter().map(|row| Row { offset: start + row.offset, ..row }));
+        }
         Ok(())
     }
 
@@ -216,9 +224,13 @@ impl Pack {
     pub fn save(&self, is_final: bool) -> io::Result<usize> {
         let mut writer = self.writer.lock();
         let writer = &mut *writer;
+        let flushed = self.flush(writer);
+        // Compacting may make room again.
         let was_stopped = writer.has_stopped;
         writer.has_stopped |= is_final;
-        let Some(file) = writer.file.as_ref().filter(|_| was_stopped || !writer.added.is_empty()) else { return Ok(0) };
+        let Some(file) = writer.file.as_ref().filter(|_| was_stopped || !writer.added.is_empty()) else {
+            return flushed.map(|()| 0);
+        };
         // Waiting for a run that has been suspended could take for ever.
         let lock = || file.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(2)));
         (0..20)
@@ -226,7 +238,7 @@ impl Pack {
             .map_or(Ok(()), |()| Err(io::Error::other("another run is saving")))?;
         let saved = self.merge(file, &writer.added, &mut writer.run, is_final);
         file.unlock()?;
-        saved.map(|()| std::mem::take(&mut writer.added).len())
+        saved.map(|()| std::mem::take(&mut writer.added).len()).and_then(|count| flushed.map(|()| count))
     }
 
     fn merge(&self, file: &File, added: &[Row], run: &mut Option<u32>, may_compact: bool) -> io::Result<()> {

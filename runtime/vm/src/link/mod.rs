@@ -6,5 +6,6 @@ pub mod constant;
 pub mod invoke;
 pub(crate) mod pool;
 mod quiet;
+mod remembered;
 pub mod resolve;
 pub(crate) mod verify;

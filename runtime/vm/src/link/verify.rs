@@ -16,12 +16,12 @@ fn is_trusted(loader: &Loader) -> bool {
     loader.kind() == LoaderKind::Reflection || loader.is_boot() && vm().options.verification != Verification::All
 }
 
-pub(crate) fn parse(bytes: &'static [u8], loader: &Loader) -> Result<ClassFile<'static>, FormatError> {
+pub(crate) fn parse(thread: &Thread, bytes: &'static [u8], loader: &Loader) -> Result<ClassFile<'static>, FormatError> {
     rjit_classfile::check_version(bytes, vm().jdk.class_file_version(), vm().options.enable_preview)?;
     let file = ClassFile::parse(bytes)?;
     if !is_trusted(loader) {
         let names = if loader.kind() == LoaderKind::Custom { Names::Strict } else { Names::Lenient };
-        rjit_classfile::check_format(&file, names)?;
+        super::remembered::check_format(thread, &file, names)?;
     }
     Ok(file)
 }
@@ -29,7 +29,7 @@ pub(crate) fn parse(bytes: &'static [u8], loader: &Loader) -> Result<ClassFile<'
 pub(crate) fn verify(thread: &mut Thread, class: &'static Class) -> JResult<()> {
     let is_exempt = is_trusted(class.loader()) || vm().options.verification == Verification::None;
     let Some(file) = class.file().filter(|_| !is_exempt) else { return Ok(()) };
-    match rjit_classfile::verify(file, &mut Loading { thread, class, own_name: file.name }) {
+    match super::remembered::verify(file, &mut Loading { thread, class, own_name: file.name }) {
         Ok(()) => Ok(()),
         Err(VerifyError::Rejected(message)) => Err(thread.throw(&errors::VERIFY, message)),
         Err(VerifyError::Malformed(message)) => Err(thread.throw_named("java/lang/ClassFormatError", message)),
@@ -38,8 +38,8 @@ pub(crate) fn verify(thread: &mut Thread, class: &'static Class) -> JResult<()> 
 }
 
 /// Answers the verifier by loading classes. A failure leaves its exception pending.
-struct Loading<'t> {
-    thread: &'t mut Thread,
+pub(super) struct Loading<'t> {
+    pub thread: &'t mut Thread,
     class: &'static Class,
     /// What its own file calls the class. No loader knows a hidden class by that name.
     own_name: &'static [u8],

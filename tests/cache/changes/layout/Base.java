@@ -1,0 +1,6 @@
+class Base {
+    long first = -1;
+    int second = -1;
+
+    int kind() { return 1; }
+}

@@ -1,0 +1,2 @@
+/** It no longer lists the classes that claim it as their host. */
+class Host {}

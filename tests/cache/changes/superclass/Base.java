@@ -1,0 +1,4 @@
+class Base {
+    int other() { return 5; }
+    int kind() { return 2; }
+}

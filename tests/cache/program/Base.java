@@ -1,0 +1,3 @@
+class Base {
+    int kind() { return 1; }
+}

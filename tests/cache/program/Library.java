@@ -1,0 +1,3 @@
+class Library {
+    static int scale(int i) { return i * 11; }
+}

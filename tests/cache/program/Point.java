@@ -1,0 +1,3 @@
+class Point extends Base {
+    int x = 10, y = 20;
+}

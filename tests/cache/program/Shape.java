@@ -1,0 +1,3 @@
+class Shape {
+    int sides() { return 0; }
+}
