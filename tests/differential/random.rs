@@ -51,7 +51,8 @@ fn random_programs_agree_with_java() {
         let (results, log): (Vec<_>, Vec<_>) = actual.stdout.lines().partition(|line| line.starts_with('P'));
         assert_eq!(results.len(), batch.clone().count());
         results.into_iter().zip(expected.stdout.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));
-        assert_eq!(counter(&actual, "compilation_failures"), 0, "in {batch:?}\n{}", actual.stderr);
+        let failures: Vec<_> = log.iter().filter(|line| line.contains("SKIPPED")).collect();
+        assert_eq!(counter(&actual, "compilation_failures"), 0, "in {batch:?}: {failures:#?}");
         optimized += batch.filter(|seed| log.iter().any(|line| line.contains(&format!(" 4  P{seed}::test ")))).count();
     }
     assert!(optimized * 10 >= seeds.count() * 9, "only {optimized} programs reached the optimizing tier");
