@@ -98,7 +98,7 @@ fn a_program_that_is_killed_has_saved_as_it_went() {
     let mut server = Command::new(RJIT);
     server.env("JAVA_HOME", &*JAVA_HOME).env("XDG_CACHE_HOME", cache.path());
     server.args(["-Xbatch", "-Xlog:cache", "-cp"]).arg(program()).args(["Main", "wait"]);
-    let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut server = server.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
     let has_saved =
         lines.any(|line| line.contains("added Main::unrelated")) && lines.any(|line| line.contains("[cache] saved"));

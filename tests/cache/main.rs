@@ -69,8 +69,10 @@ fn a_second_javac_with_other_addresses_installs_the_code_of_the_first() {
         missed.len(),
         saved.len()
     );
-    for wanted in ["$$Lambda$", "Build::describe", "Build::lambda$main$"] {
-        assert!(installed.iter().any(|target| target.contains(wanted)), "no {wanted} in {installed:#?}");
+    println!("{} of {} were installed", saved.len() - missed.len(), saved.len());
+    // These have the lambdas' bodies inlined, and their string concatenation.
+    for wanted in ["Build::describe", "Build$$Lambda$::apply"] {
+        assert!(installed.iter().any(|target| target.contains(wanted)), "no {wanted} among the hits");
     }
 }
 
