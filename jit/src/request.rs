@@ -41,6 +41,7 @@ features! {
     EliminateAllocations,
     EliminateAutoBox,
     EliminateLocks,
+    ThreadJumps,
     ConvertBranches,
     RotateLoops,
     HoistInvariants,

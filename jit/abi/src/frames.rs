@@ -122,6 +122,8 @@ pub enum Reason {
     Intrinsic,
     /// An exception was thrown by this bytecode or came out of its call. The interpreter records it too.
     Threw,
+    /// The side of a branch that was compiled as rare keeps running.
+    Underestimated,
     /// One of several bets that share an exit. The profile learns which when the interpreter gets there.
     Shared,
     /// `-XX:+StressDeopt`. Nothing is recorded, and the code stays.

@@ -187,7 +187,8 @@ impl Builder<'_> {
             return self.call(site, target, args);
         }
         if let ("linkToNative", Some((&entry_point, args))) = (name, args.split_last()) {
-            let method = self.read_named(entry_point, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
+            let method =
+                self.read_named(entry_point, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
             let target = self.folder.unary(crate::ir::Unary::Convert(Kind::Int), method);
             return self.call(site, target, args);
         }

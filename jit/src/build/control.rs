@@ -16,6 +16,9 @@ use crate::vm::Storage;
 
 /// A branch that has run fewer times says too little for a side to be left out.
 const MIN_SAMPLES: f32 = 20.0;
+/// A side with less than the first share is rare. If it keeps running all the same, it is given the second.
+const RARE: f32 = 0.05;
+const UNDERESTIMATED: f32 = 0.3;
 /// The most trips that frequencies count a loop as having, and the most that inlining does: a long loop
 /// does not make its rare paths matter.
 const MAX_TRIPS: f32 = 1000.0;
@@ -220,6 +223,12 @@ impl Builder<'_> {
         if node.is_empty || !planned.is_innermost || !self.is_optimizing() || self.frequency() < 0.05 {
             return None;
         }
+        // Calls would be inlined many times, which pays only if that lets a new array go.
+        let is_new_array =
+            |&it: &Value| matches!(self.folder.graph[it].op, Op::NewArray(_)) && self.folder.memory.is_private(it);
+        if planned.has_calls && !self.frame.slots[..self.frame.top].iter().any(is_new_array) {
+            return None;
+        }
         let mut operands = Vec::new();
         for decoded in plan.blocks.instructions(node.block) {
             match decoded.instruction {
@@ -264,7 +273,15 @@ impl Builder<'_> {
             self.bet_on(condition.is(taken > 0.0), Reason::Unreached)?;
             return self.goto(if taken > 0.0 { target } else { next });
         }
-        let sides = self.split(condition, (taken + 0.05) / (taken + not_taken + 0.1));
+        let mut chance = (taken + 0.05) / (taken + not_taken + 0.1);
+        let is_biased = |chance: f32| !(RARE..1.0 - RARE).contains(&chance);
+        if is_biased(chance) && self.traps(Reason::Underestimated) > 0 {
+            chance = chance.clamp(UNDERESTIMATED, 1.0 - UNDERESTIMATED);
+        }
+        let mut sides = self.split(condition, chance);
+        if let ([Some(_), Some(_)], true) = (&sides, is_biased(chance)) {
+            sides[usize::from(chance > 0.5)].iter_mut().for_each(|rare| rare.frame.rare_branch = Some(self.at()));
+        }
         for (side, (bci, cell)) in sides.into_iter().zip([(target, profile::TAKEN), (next, profile::NOT_TAKEN)]) {
             if let Some(side) = side {
                 self.adopt(side);

@@ -19,6 +19,8 @@ pub struct Frame {
     pub locks: SmallVec<[Value; 2]>,
     /// As in [`State::nested_locks`].
     pub nested_locks: u16,
+    /// The last branch whose rare side this path took, until a sample is taken for it.
+    pub rare_branch: Option<crate::vm::At>,
 }
 
 /// A path that is put aside. Its block has no terminator yet.
@@ -202,6 +204,7 @@ impl Builder<'_> {
         for slot in 0..frame.top {
             frame.slots[slot] = merged(self, &|frame| frame.slots[slot]);
         }
+        frame.rare_branch = frame.rare_branch.filter(|&at| edges.iter().all(|edge| edge.frame.rare_branch == Some(at)));
         for lock in 0..frame.locks.len() {
             frame.locks[lock] = merged(self, &|frame| frame.locks[lock]);
         }

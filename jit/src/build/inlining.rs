@@ -5,13 +5,14 @@
 
 use std::rc::Rc;
 
+use rjit_abi::frames::Reason;
 use rjit_classfile::access;
 
 use super::calls::Site;
 use super::frame::Frame;
 use super::plan::Plan;
 use super::{Builder, Scope, Step, Stop, settle};
-use crate::ir::{Op, Value};
+use crate::ir::{Bet, Op, Sampler, Value};
 use crate::request::Feature;
 use crate::vm::MethodId;
 
@@ -19,6 +20,7 @@ use crate::vm::MethodId;
 const TRIVIAL_SIZE: usize = 10;
 const SMALL_SIZE: usize = 35;
 const HOT_SIZE: usize = 325;
+const COLD: &str = "cold";
 const MIN_RUNS: u32 = 100;
 /// In bytes of machine code. A method this large gains little from saving a call.
 const LARGE_CODE: u32 = 2500;
@@ -31,7 +33,7 @@ const HOT_GRAPH: usize = 4000;
 const MAX_GRAPH: usize = 16_000;
 
 impl<'a> Builder<'a> {
-    fn scopes(&self) -> impl Iterator<Item = &Scope<'a>> {
+    pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope<'a>> {
         self.callers.iter().chain([&self.scope])
     }
 
@@ -71,14 +73,14 @@ impl<'a> Builder<'a> {
         }
         refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, "too deep")?;
         refuse_if(recursion > usize::from(size <= 2 * SMALL_SIZE || has_helpful_argument), "recursive")?;
-        refuse_if(frequency < if has_helpful_argument { 0.004 } else { 0.02 }, "cold")?;
         refuse_if(info.name == "<init>" && self.is_throwable(info.holder), "makes an exception")?;
         // A callee that has run seldom cannot be hot here, whatever the thin profile on the way suggests.
         let least_runs = if size > SMALL_SIZE { MIN_RUNS } else { u32::from(!has_helpful_argument) };
         refuse_if(self.vm.invocations(method) < least_runs, "seldom ran")?;
+        refuse_if(frequency < if has_helpful_argument { 0.004 } else { 0.02 }, COLD)?;
         let is_hot = frequency >= 2.0 || (has_helpful_argument && frequency >= 0.2);
         refuse_if(
-            graph_size > if is_hot || size <= SMALL_SIZE { HOT_GRAPH } else { WARM_GRAPH },
+            graph_size > if is_hot || (size <= SMALL_SIZE && frequency >= 0.1) { HOT_GRAPH } else { WARM_GRAPH },
             "the graph is large",
         )?;
         let limit = match frequency * if has_helpful_argument { 4.0 } else { 1.0 } {
@@ -116,6 +118,10 @@ impl<'a> Builder<'a> {
             Ok(reason)
         });
         self.log_decision(method, decision);
+        if let Some(at) = self.frame.rare_branch.take_if(|_| decision == Err(COLD)) {
+            // Optimized code has no profile to show that the program has moved on to other work.
+            self.sample(Sampler::RarePath, Bet { reason: Reason::Underestimated, at, shares_exit: false });
+        }
         decision.ok().map(|_| self.plans[&method].clone())
     }
 
@@ -138,6 +144,7 @@ impl<'a> Builder<'a> {
         let frame = std::mem::replace(&mut self.frame, Frame::new(&plan.bytecode.code));
         self.callers.push(std::mem::replace(&mut self.scope, Scope::new(self.vm, method, plan, caller)));
         self.pass_arguments(args);
+        self.frame.rare_branch = frame.rare_branch;
         self.lock_method();
         self.profile_entry();
         settle(self.parse_method())?;

@@ -28,7 +28,7 @@ use rjit_classfile::{Bci, MethodDescriptor, access};
 
 use crate::Error;
 use crate::fold::Folder;
-use crate::ir::{Bet, Condition, Graph, Kind, Op, StateId, Test, Type, Value};
+use crate::ir::{Bet, Condition, Graph, Kind, Op, Sampler, StateId, Test, Type, Value};
 use crate::request::{Feature, Request, Tier};
 use crate::vm::{At, MethodId, MethodInfo, Vm};
 
@@ -239,10 +239,15 @@ impl Builder<'_> {
             self.folder.emit(Op::Checkpoint, &[], Type::VOID, Some(state));
         }
         if self.request.options.stress_deopt {
-            let bet = Bet { reason: Reason::Stress, at: self.at(), shares_exit: false };
-            self.folder.emit(Op::Guard(Test::Stress, false, Some(bet)), &[Value::NONE; 2], Type::VOID, Some(state));
+            self.sample(Sampler::Stress, self.lone_bet(Reason::Stress));
         }
         state
+    }
+
+    /// Loses a bet now and then.
+    fn sample(&mut self, sampler: Sampler, bet: Bet) {
+        let state = Some(self.checkpoint());
+        self.folder.emit(Op::Guard(Test::Sample(sampler), false, Some(bet)), &[Value::NONE; 2], Type::VOID, state);
     }
 
     /// Ensures a checkpoint where an object may escape, so that it can be allocated here.

@@ -13,7 +13,9 @@ use crate::vm::{ClassId, Field, Storage};
 impl Builder<'_> {
     /// Ensures that a class is initialized. No operand may have been popped yet.
     pub(super) fn initialize(&mut self, class: ClassId) -> Step {
-        if self.vm.is_initialized(class) {
+        // A static method runs only once its class is initialized, or on the thread that is initializing it.
+        let is_entered = self.scopes().any(|scope| scope.is_static() && scope.info.holder == class);
+        if is_entered || self.vm.is_initialized(class) {
             return Ok(());
         } else if self.traps(Reason::Unresolved) == 0 {
             return self.resolved(None);
@@ -29,7 +31,10 @@ impl Builder<'_> {
             self.call_that_may_throw(Op::Runtime(Helper::InitializeClass), &[address], Type::VOID, state)?;
             paths.push(self.leave());
         }
-        self.merge_before(paths, self.scope.bci)
+        self.merge_before(paths, self.scope.bci)?;
+        // Either way, this thread need not ask again.
+        self.folder.assume(is_ready);
+        Ok(())
     }
 
     pub(super) fn field_access(&self, field: &Field, is_static: bool) -> Access {
@@ -128,10 +133,12 @@ impl Builder<'_> {
             (_, Some((Storage::Boolean, _))) => value = self.folder.narrow(Storage::Boolean, value),
             (Storage::Byte, None) if !self.folder.type_of(value).lies_within(Type::BOOLEAN) => {
                 // Nothing says that this is no `boolean` array, which keeps only the low bit.
-                let bytes = self.resolved(self.vm.find_class(None, b"[B"))?;
-                let is_bytes = Condition::on(Test::Exactly(bytes), place[0]);
+                // In Java source a store is to one kind of array only, so the second guess is right.
                 let has_lost = self.traps(Reason::TypeProfile) > 0;
-                self.guard(is_bytes, |this| (!has_lost).then(|| this.lone_bet(Reason::TypeProfile)))?;
+                let guess = self.resolved(self.vm.find_class(None, if has_lost { b"[Z" } else { b"[B" }))?;
+                let is_guess = Condition::on(Test::Exactly(guess), place[0]);
+                self.guard(is_guess, |this| (!has_lost).then(|| this.lone_bet(Reason::TypeProfile)))?;
+                value = if has_lost { self.folder.narrow(Storage::Boolean, value) } else { value };
             }
             _ => {}
         }

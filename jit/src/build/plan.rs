@@ -28,6 +28,7 @@ pub struct PlannedLoop {
     /// How often the header runs for each entry.
     pub trips: f32,
     pub is_innermost: bool,
+    pub has_calls: bool,
 }
 
 pub struct Plan<'a> {
@@ -60,6 +61,7 @@ impl<'a> Plan<'a> {
         plan.loops.resize_with(plan.order.len(), || None);
         let entries = if loops.is_empty() { Vec::new() } else { plan.count_entries(vm, method) };
         for range in &loops {
+            let mut has_calls = false;
             let (mut assigned, mut bytecode_size) = (LocalSet::empty(plan.bytecode.code.max_locals), 0);
             for node in plan.order[range.clone()].iter().map(|&it| &plan.nodes[it]).filter(|it| !it.is_empty) {
                 bytecode_size += u32::from(plan.blocks[node.block].end - plan.blocks[node.block].start);
@@ -67,13 +69,14 @@ impl<'a> Plan<'a> {
                     if let Instruction::Store(_, local) | Instruction::Increment(local, _) = decoded.instruction {
                         assigned.insert(local);
                     }
+                    has_calls |= matches!(decoded.instruction, Instruction::Invoke(..) | Instruction::InvokeDynamic(_));
                 }
             }
             let [forward, backward] = entries[plan.order[range.start]];
             let trips = if forward + backward > 0.0 { 1.0 + backward / forward.max(1.0) } else { DEFAULT_TRIPS };
             let is_innermost = !loops.iter().any(|other| other != range && range.contains(&other.start));
             plan.loops[range.start] =
-                Some(PlannedLoop { end: range.end, assigned, bytecode_size, trips, is_innermost });
+                Some(PlannedLoop { end: range.end, assigned, bytecode_size, trips, is_innermost, has_calls });
         }
         Ok(plan)
     }

@@ -187,6 +187,13 @@ impl Folder<'_> {
             (Div, _) if is_power_of_two && ty.low >= 0 => self.binary_with(Shr, a, constant.trailing_zeros().into()),
             (Rem, _) if is_power_of_two && ty.low >= 0 => self.binary_with(And, a, constant - 1),
             (And, _) if ty.low >= 0 && covering_mask(ty.high) & !constant == 0 => a,
+            (And, 1..) if self.graph[a].op == Op::Binary(Add) => {
+                // A multiple of a higher power of two adds nothing to the low bits, as in a check of alignment.
+                let [x, y] = self.graph[a].args[..] else { return None };
+                let is_multiple = |it| self.with_constant(it, Shl).is_some_and(|(_, count)| constant >> count == 0);
+                let rest = if is_multiple(y) { x } else { is_multiple(x).then_some(y)? };
+                self.binary_with(And, rest, constant)
+            }
             (Shl | Shr | Ushr | RotateLeft, _) if constant as u64 >= width(kind).into() => {
                 self.binary_with(op, a, constant & i64::from(width(kind) - 1))
             }

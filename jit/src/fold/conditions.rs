@@ -32,7 +32,7 @@ impl Folder<'_> {
                 _ if self.type_of(a).is_null() => Ok(true),
                 _ => self.recall(Test::NullOrInstance, a, b),
             },
-            Test::Stress => Err(Condition::new(Test::Stress, a, b)),
+            Test::Sample(_) => Err(Condition::new(condition.test, a, b)),
             test => match self.graph.kind(a) {
                 Kind::Int | Kind::Long => self.decide_integers(test, a, b),
                 Kind::Reference => self.decide_identity(a, b),
@@ -204,7 +204,7 @@ impl Folder<'_> {
     /// Notes that a condition, as [`Folder::decide`] left it, holds from here on.
     pub fn assume(&mut self, condition: Condition) {
         let Condition { test, operands: [a, b], expected } = condition;
-        if test == Test::Stress || !self.options.has(Feature::UseValueNumbering) {
+        if matches!(test, Test::Sample(_)) || !self.options.has(Feature::UseValueNumbering) {
             return;
         }
         self.remember(test, a, b, expected);

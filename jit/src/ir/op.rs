@@ -75,7 +75,14 @@ pub enum Test {
     /// Whether an object is null, or an instance of the class that is the second operand.
     NullOrInstance,
     /// True now and then.
+    Sample(Sampler),
+}
+
+/// A count, kept by each thread, of the runs of all the tests that name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sampler {
     Stress,
+    RarePath,
 }
 
 /// A test with its operands, and the answer that makes it hold.

@@ -55,7 +55,10 @@ impl Lowering<'_> {
             if op == Binary::Div {
                 return quotient;
             }
-            let multiple = self.cursor.ins().imul(quotient, b);
+            let multiple = match constant.unsigned_abs() {
+                power if power.is_power_of_two() => self.cursor.ins().ishl_imm_u(magnitude, i64::from(power.ilog2())),
+                _ => self.cursor.ins().imul(quotient, b),
+            };
             return self.cursor.ins().isub(a, multiple);
         }
         let is_natural = dividend.low >= 0 && divisor.low >= 0;

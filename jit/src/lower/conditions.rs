@@ -8,13 +8,11 @@ use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
 
 use super::Lowering;
-use crate::ir::{Kind, Test, Value};
+use crate::ir::{Kind, Sampler, Test, Value};
 use crate::vm::ClassId;
 
-/// With `-XX:+StressDeopt`, one checkpoint in this many deoptimizes. It is prime, so that no loop keeps step.
-const STRESS_PERIOD: i64 = 10_007;
-/// No call has this many arguments outside registers, so the last place is free for the stress counter.
-const STRESS_COUNTER: i32 = thread::ARGUMENTS + 8 * (thread::ARGUMENT_COUNT as i32 - 1);
+/// The last of the thread's arguments, which no call has so many as to need. The samplers count in its halves.
+const SAMPLERS: i32 = thread::ARGUMENTS + 8 * (thread::ARGUMENT_COUNT as i32 - 1);
 
 impl Lowering<'_> {
     /// Whether a test is one comparison of integers.
@@ -114,12 +112,17 @@ impl Lowering<'_> {
                 let [sub, sup] = operands.map(|class| self.address(class));
                 self.branch_on_subtype(sub, sup, targets);
             }
-            Test::Stress => {
-                let count = self.load_from_thread(I32, STRESS_COUNTER);
+            Test::Sample(sampler) => {
+                // The periods are prime, so that no loop keeps step.
+                let (counter, period) = match sampler {
+                    Sampler::Stress => (SAMPLERS, 10_007),
+                    Sampler::RarePath => (SAMPLERS + 4, 20_011),
+                };
+                let count = self.load_from_thread(I32, counter);
                 let (next, zero) = (self.cursor.ins().iadd_imm_u(count, 1), self.number(I32, 0));
-                let is_due = self.cursor.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, next, STRESS_PERIOD);
+                let is_due = self.cursor.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, next, period);
                 let next = self.cursor.ins().select(is_due, zero, next);
-                self.store_to_thread(next, STRESS_COUNTER);
+                self.store_to_thread(next, counter);
                 self.choose_if_equal(next, zero, targets, false);
             }
             _ => self.choose(targets, is_likely, |this, answer| this.compare(test, operands, answer)),

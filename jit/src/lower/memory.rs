@@ -30,9 +30,10 @@ impl Lowering<'_> {
         {
             return (object, near);
         }
+        // Of two shifted operands Cranelift scales the first, and a reference that was just loaded is shifted too.
         let index = self.address(index);
         let scaled = if shift == 0 { index } else { self.cursor.ins().ishl_imm_u(index, i64::from(shift)) };
-        (if self.graph.is_zero(place[0]) { scaled } else { self.cursor.ins().iadd(object, scaled) }, offset)
+        (if self.graph.is_zero(place[0]) { scaled } else { self.cursor.ins().iadd(scaled, object) }, offset)
     }
 
     fn decompress(&mut self, narrow: clif::Value) -> clif::Value {

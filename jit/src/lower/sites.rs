@@ -78,14 +78,21 @@ impl Sites {
             table.sites.push(site);
         }
 
-        let mut jumps = Vec::new();
+        // A guard's source location covers its jump, and elsewhere its trap.
+        let (mut jumps, mut traps) = (Vec::new(), 0);
         for range in ranges.iter().filter(|range| !range.loc.is_default()) {
             if let (site, true) = self.marks[range.loc.bits() as usize] {
                 jumps.extend(x86_64::find_jump_to_trap(buffer, range.start..range.end).map(|end| (site, end)));
+                traps += usize::from(
+                    buffer
+                        .traps()
+                        .binary_search_by_key(&range.start, |trap| trap.offset)
+                        .is_ok_and(|it| buffer.traps()[it].code == TRAP),
+                );
             }
         }
-        if jumps.len() != self.marks.iter().filter(|mark| mark.1).count() {
-            return Err(Error::Internal("a guard's jump was not found".into()));
+        if jumps.len() != traps {
+            return Err(Error::Internal(format!("{traps} guards have {} jumps", jumps.len())));
         }
         jumps.sort_unstable();
         for group in jumps.chunk_by(|a, b| a.0 == b.0) {

@@ -7,11 +7,15 @@ mod locks;
 mod loops;
 mod simplify;
 mod stores;
+mod threading;
 
 use crate::Error;
 use crate::ir::{self, Cfg, Graph};
-use crate::request::{Request, Tier};
+use crate::request::{Feature, Request, Tier};
 use crate::vm::Vm;
+
+/// Threading one merge may expose the next.
+const THREADING_ROUNDS: usize = 4;
 
 /// A graph on its way through the passes. Between them it has no alias, and `cfg` is up to date.
 pub struct Unit<'a> {
@@ -43,26 +47,39 @@ impl<'a> Unit<'a> {
         self.inspect(name).map(|()| result)
     }
 
-    pub fn optimize(&mut self) -> Result<(), Error> {
-        if self.request.tier == Tier::Optimizing {
+    /// Runs a pass if it is switched on, and simplifies what it changed.
+    fn improve(&mut self, feature: Feature, name: &str, pass: impl FnOnce(&mut Self) -> bool) -> Result<bool, Error> {
+        let has_changed = self.request.options.has(feature) && self.run(name, pass)?;
+        if has_changed {
             self.run("simplifying", simplify::run)?;
-            self.run("removing dead code", dead_code::run)?;
-            let options = &self.request.options;
-            let removes_objects =
-                options.has(crate::Feature::DoEscapeAnalysis) && options.has(crate::Feature::EliminateAllocations);
-            if removes_objects && self.run("escape analysis", escape::run)? {
-                self.run("simplifying", simplify::run)?;
-            }
-            if options.has(crate::Feature::ConvertBranches) && self.run("converting branches", branches::run)? {
-                self.run("simplifying", simplify::run)?;
-            }
-            self.optimize_loops()?;
         }
+        Ok(has_changed)
+    }
+
+    pub fn optimize(&mut self) -> Result<(), Error> {
+        if self.request.tier == Tier::Quick {
+            return self.run("removing dead code", dead_code::finish);
+        }
+        let options = &self.request.options;
+        self.run("simplifying", simplify::run)?;
+        self.run("removing dead code", dead_code::run)?;
+        if options.has(Feature::EliminateAllocations)
+            && self.improve(Feature::DoEscapeAnalysis, "escape analysis", escape::run)?
+        {
+            self.run("removing dead code", dead_code::run)?;
+        }
+        for _ in 0..THREADING_ROUNDS {
+            if !self.improve(Feature::ThreadJumps, "threading jumps", threading::run)? {
+                break;
+            }
+        }
+        self.improve(Feature::ConvertBranches, "converting branches", branches::run)?;
+        self.optimize_loops()?;
         self.run("removing dead code", dead_code::finish)?;
-        if self.request.options.has(crate::Feature::EliminateLocks) {
+        if options.has(Feature::EliminateLocks) {
             self.run("coarsening locks", locks::run)?;
         }
-        if self.request.tier == Tier::Optimizing && self.request.options.has(crate::Feature::EliminateLoads) {
+        if options.has(Feature::EliminateLoads) {
             self.run("removing dead stores", stores::run)?;
         }
         Ok(())

@@ -88,6 +88,16 @@ fn a_returned_truth_becomes_a_branch_and_keeps_its_meaning_for_nan() {
 }
 
 #[test]
+fn a_path_that_decides_the_next_branch_skips_it() {
+    let vm = Mock::new(
+        "static native int g(int n);
+        static int decided(int a) { int kind = a < 0 ? 1 : 2; return kind == 1 ? g(kind) : 0; }
+        static int usedLater(int a) { int kind = a < 0 ? g(1) & 1 : 2; if (kind == 2) g(0); return kind; }",
+    );
+    assert_eq!(["decided", "usedLater"].map(|name| vm.ir(name).matches("branch").count()), [1, 2]);
+}
+
+#[test]
 fn only_an_unpredictable_branch_becomes_a_select() {
     let mut vm = Mock::new("static int f(int a, int b) { return a < 0 ? b + 1 : b; }");
     vm.branches = vec![("f", vec![[40, 60]])];

@@ -21,6 +21,16 @@ fn a_side_that_never_ran_is_left_out_until_it_does() {
 }
 
 #[test]
+fn a_rare_side_is_sampled_and_inlined_once_it_keeps_running() {
+    let mut vm = Mock::new("static int g(int a) { return a * a + a * 31 + 7; } static int f(int a) { return a < 0 ? g(a) : 0; }");
+    vm.branches = vec![("f", vec![[1000, 1]])];
+    let parts = |vm: &Mock| ["sample", "call T.g"].map(|part| vm.ir("f").contains(part));
+    assert_eq!(parts(&vm), [true, true]);
+    vm.lost = vec![Reason::Underestimated];
+    assert_eq!(parts(&vm), [false, false]);
+}
+
+#[test]
 fn calls_are_bound_by_the_hierarchy_then_by_the_profile() {
     let mut vm = Mock::new(
         "static abstract class Shape { abstract int sides(); int one() { return 1; } }

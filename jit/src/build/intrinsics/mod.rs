@@ -43,6 +43,7 @@ impl Builder<'_> {
             ("java/lang/Thread", "currentThread") => {
                 Ok(Some(self.emit(Op::CurrentThread, &[], Type::declared(self.vm, info.holder).non_null())))
             }
+            ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => DONE,
             ("java/lang/ref/Reference", "reachabilityFence") => {
                 self.prepare_for_escape();
                 Ok(Some(self.emit(Op::Reach, args, Type::VOID)))

@@ -108,7 +108,7 @@ impl<'a> Hoister<'a> {
             (Op::Guard(test, expected, Some(_)), Some(wager)) => {
                 let is_about_object = out.graph[args[0]].ty.is_reference();
                 let reads_object = !matches!(test, Test::Equal | Test::Less | Test::LessOrEqual | Test::Below);
-                if test == Test::Stress || reads_object && !is_trusted || !always_runs && !is_about_object {
+                if matches!(test, Test::Sample(_)) || reads_object && !is_trusted || !always_runs && !is_about_object {
                     return false;
                 }
                 (out.graph[inst].op, out.graph[inst].state) =

@@ -1,11 +1,12 @@
 //! Range-check elimination. An index that is linear in a loop's counter is in bounds throughout if it is
-//! in the first iteration and in the last. Those two are worked out in 64 bits, where nothing wraps.
+//! in the first iteration and in the last. Those two are worked out in 64 bits, where no `int` wraps.
+//! A `long` index may wrap, but moves too little over the loop to leave the bounds and come round again.
 
 use rjit_abi::frames::Reason;
 
 use super::counted::Counted;
 use super::{Shape, Wager, Writer};
-use crate::ir::{Binary, Cfg, Graph, Kind, Op, Test, Value};
+use crate::ir::{Binary, Cfg, Graph, Kind, Op, Test, Unary, Value};
 use crate::vm::Vm;
 
 /// With fewer iterations, checking both ends costs more than it saves.
@@ -29,7 +30,6 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
             matches!(graph[inst].op, Op::Guard(Test::Below, true, Some(_)))
                 && shape.always_runs(graph, &dominators, graph[inst].block)
                 && shape.is_invariant(graph, args[1])
-                && graph.kind(args[1]) == Kind::Int
                 && linear.products(graph, args[0], MAX_DEPTH).is_some_and(|products| products <= 1)
         };
         let checks: Vec<Value> = shape.insts(graph).filter(is_removable).collect();
@@ -41,10 +41,10 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
         guard_against_wrapping(&mut out, wager, &counted, ends);
         for &check in &checks {
             let (index, length, block) = (out.graph[check].args[0], out.graph[check].args[1], out.graph[check].block);
-            let zero = out.graph.int(0);
+            let zero = out.graph.integer(out.graph.kind(length), 0);
             // Compared without sign, a negative length would pass every index.
             out.guard(wager, Test::Less, [length, zero], false);
-            let length = out.convert(length, Kind::Long);
+            let length = widen(&mut out, length);
             for counter in ends {
                 let index = linear.evaluate(&mut out, index, counter);
                 out.guard(wager, Test::Below, [index, length], true);
@@ -67,15 +67,25 @@ fn guard_against_wrapping(out: &mut Writer, wager: Wager, counted: &Counted, [fi
     }
 }
 
+fn widen(out: &mut Writer, value: Value) -> Value {
+    if out.graph.kind(value) == Kind::Long { value } else { out.convert(value, Kind::Long) }
+}
+
 struct Linear<'a> {
     shape: &'a Shape<'a>,
     counter: Value,
 }
 
 impl Linear<'_> {
+    /// The counter, as itself or as a `long`.
+    fn is_counter(&self, graph: &Graph, value: Value) -> bool {
+        value == self.counter
+            || graph[value].op == Op::Unary(Unary::Convert(Kind::Long)) && graph[value].args[0] == self.counter
+    }
+
     /// If `value` is linear in the counter, the number of multiplications in it.
     fn products(&self, graph: &Graph, value: Value, depth: u32) -> Option<u32> {
-        if value == self.counter || self.shape.is_invariant(graph, value) {
+        if self.is_counter(graph, value) || self.shape.is_invariant(graph, value) {
             return Some(0);
         }
         let (Op::Binary(op), &[a, b]) = (graph[value].op, &graph[value].args[..]) else { return None };
@@ -93,14 +103,14 @@ impl Linear<'_> {
 
     fn evaluate(&self, out: &mut Writer, value: Value, counter: Value) -> Value {
         match out.graph[value].op {
-            _ if value == self.counter => counter,
+            _ if self.is_counter(out.graph, value) => counter,
             Op::Binary(op) if !self.shape.is_invariant(out.graph, value) => {
                 let [a, b] = [out.graph[value].args[0], out.graph[value].args[1]];
                 let a = self.evaluate(out, a, counter);
                 let b = if op == Binary::Shl { b } else { self.evaluate(out, b, counter) };
                 out.binary(op, a, b)
             }
-            _ => out.convert(value, Kind::Long),
+            _ => widen(out, value),
         }
     }
 }
