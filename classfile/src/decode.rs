@@ -106,6 +106,12 @@ macro_rules! opcodes {
 
         /// The instruction at `bci`, and where the next one starts.
         pub fn decode(code: &[u8], bci: Bci) -> Result<(Instruction<'_>, Bci), DecodeError> {
+            decode_inline(code, bci)
+        }
+
+        /// For the passes that every method takes before it runs, which keep little of an instruction.
+        #[inline(always)]
+        pub(crate) fn decode_inline(code: &[u8], bci: Bci) -> Result<(Instruction<'_>, Bci), DecodeError> {
             use {BinaryOp::*, Condition::*, Instruction::*, Kind::*, self::Shuffle::*};
             let reader = Reader::new(code.get(bci.into()..).unwrap_or_default());
             let mut $at = Operands { reader, bci, code_len: code.len() };
@@ -355,12 +361,12 @@ impl<'a> Instructions<'a> {
 impl<'a> Iterator for Instructions<'a> {
     type Item = Decoded<'a>;
 
-    #[inline]
+    /// It writes its result in place. Copying a fresh instruction stalls the processor, so hot callers borrow it.
     fn next(&mut self) -> Option<Decoded<'a>> {
         if self.bci >= self.end {
             return None;
         }
-        let (instruction, next) = decode(self.code, self.bci).ok()?;
+        let (instruction, next) = decode_inline(self.code, self.bci).ok()?;
         Some(Decoded { bci: std::mem::replace(&mut self.bci, next), next, instruction })
     }
 }

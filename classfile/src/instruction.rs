@@ -246,7 +246,7 @@ impl Instruction<'_> {
     }
 
     /// `None` if it names an unsuitable constant.
-    #[inline]
+    #[inline(always)]
     pub fn stack_effect(&self, pool: &ConstantPool) -> Option<StackEffect> {
         let field = |index| JavaType::of(pool.descriptor(index)?).kind();
         let call = |index, has_receiver: bool| {

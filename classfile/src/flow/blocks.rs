@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::code::{Code, Handler};
-use crate::decode::{DecodeError, Instructions, decode};
+use crate::decode::{DecodeError, Instructions, decode, decode_inline};
 use crate::instruction::{Bci, Instruction};
 use crate::pool::ConstantPool;
 
@@ -108,13 +108,16 @@ impl<'a> Blocks<'a> {
                 None if depth <= self.code.max_stack => {}
                 _ => return Err(FlowError::BadStack(block.start)),
             }
-            let mut last = Instruction::Nop;
-            for at in self.instructions(index) {
-                let effect = at.instruction.stack_effect(pool).ok_or(FlowError::BadConstant(at.bci))?;
+            let Block { start: mut bci, last, end, .. } = *block;
+            let malformed = |bci| move |error| FlowError::Decode(bci, error);
+            while bci < end {
+                let (instruction, next) = decode_inline(self.code.bytecode, bci).map_err(malformed(bci))?;
+                let effect = instruction.stack_effect(pool).ok_or(FlowError::BadConstant(bci))?;
                 let after = depth.checked_sub(effect.pops).and_then(|depth| depth.checked_add(effect.pushes));
-                depth = after.filter(|&depth| depth <= self.code.max_stack).ok_or(FlowError::BadStack(at.bci))?;
-                last = at.instruction;
+                depth = after.filter(|&depth| depth <= self.code.max_stack).ok_or(FlowError::BadStack(bci))?;
+                bci = next;
             }
+            let (last, _) = decode(self.code.bytecode, last).map_err(malformed(last))?;
             pending.extend(self.handler_blocks(index).map(|handler| (handler, 1)));
             last.targets().for_each(|target| pending.push((self.index_at(target), depth)));
             match last.falls_through() {
@@ -133,7 +136,7 @@ fn split(code: &Code) -> Result<Vec<Block>, FlowError> {
     marks[0] = STARTS_BLOCK;
     let mut bci = 0;
     while bci < len {
-        let (instruction, next) = decode(code.bytecode, bci).map_err(|error| FlowError::Decode(bci, error))?;
+        let (instruction, next) = decode_inline(code.bytecode, bci).map_err(|error| FlowError::Decode(bci, error))?;
         marks[usize::from(bci)] |= INSTRUCTION;
         let locals_needed = match instruction {
             Instruction::Load(kind, local) | Instruction::Store(kind, local) => local.checked_add(kind.slots()),

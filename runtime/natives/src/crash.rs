@@ -9,6 +9,7 @@ use rjit_vm::code::CompiledCode;
 use rjit_vm::{Method, Thread, vm};
 
 use crate::misc::signal::exchange_handler;
+use crate::misc::truncated_file;
 use crate::threads;
 
 const MOST_FRAMES: usize = 60;
@@ -25,17 +26,24 @@ pub fn install() {
         if let Some(method) = method_being_compiled() {
             return eprintln!("rjit: compiling {method} failed: {message}{place}");
         }
-        report(format_args!("{message}{place}"))
+        // Only here: the unwinder cannot follow a signal through generated code, and faults while holding its lock.
+        let native = std::backtrace::Backtrace::capture();
+        let is_captured = native.status() == std::backtrace::BacktraceStatus::Captured;
+        report(format_args!("{message}{place}{}", if is_captured { format!("\n{native}") } else { String::new() }))
     }));
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
-        let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND;
+        let flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         exchange_handler(signal, Some(on_fault as *const () as usize), flags);
     }
 }
 
 extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes these to a handler with `SA_SIGINFO`.
-    let (address, at) = unsafe { ((*info).si_addr(), crate::arch::program_counter(context)) };
+    let (address, cause, at) = unsafe { ((*info).si_addr(), (*info).si_code, crate::arch::program_counter(context)) };
+    if signal == libc::SIGBUS && cause == libc::BUS_ADRERR && truncated_file::survive(address as usize) {
+        return;
+    }
+    exchange_handler(signal, Some(libc::SIG_DFL), 0);
     let name = crate::misc::signal::name(signal);
     report(format_args!("{name} for address {address:p}, in {}", describe_code(at)))
 }
@@ -71,10 +79,6 @@ fn report(what: impl Display) -> ! {
             let line = frame.method.line_of(frame.bci).map(|line| format!(", line {line}")).unwrap_or_default();
             let _ = writeln!(out, "  at {} (bytecode {}{line})", frame.method, frame.bci);
         }
-    }
-    let native = std::backtrace::Backtrace::capture();
-    if native.status() == std::backtrace::BacktraceStatus::Captured {
-        let _ = writeln!(out, "{native}");
     }
     std::process::abort()
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rjit_abi::layout::profile as cell;
-use rjit_classfile::{Bci, Code, Instruction, InvokeKind};
+use rjit_classfile::{Bci, Code, Instruction, Instructions, InvokeKind};
 
 use crate::{Class, Method, metadata};
 
@@ -97,8 +97,11 @@ impl Method {
     /// The profile, made empty if the method has none yet.
     pub fn ensure_profile(&self) -> &'static Profile {
         self.activity().profile.get_or_init(|| {
-            let end =
-                self.code().and_then(|code| sites(&code).last()).map_or(cell::HEADER_CELLS as usize, |site| site.2.end);
+            let mut end = cell::HEADER_CELLS as usize;
+            let mut instructions = Instructions::new(self.code().map_or(&[], |code| code.bytecode));
+            while let Some(decoded) = &instructions.next() {
+                end += cell_count(&decoded.instruction) as usize;
+            }
             let profile = Profile { cells: metadata::allocate_slice((0..end).map(|_| AtomicU32::new(0))) };
             profile.set_budget(crate::vm().tiers().map_or(i32::MAX, |tiers| tiers.first_budget()));
             profile

@@ -82,7 +82,11 @@ fn write(parameters: &[&'static Class], texts: &[Vec<u8>]) -> Option<Vec<u8>> {
     code.plain(op::DUP).store(JavaType::Reference, buffer).load(JavaType::Long, state);
     for ((slot, (java_type, descriptor)), prefix) in parts.iter().zip(prefixes).rev() {
         code.load_object(buffer).load(*java_type, *slot);
-        _ = if prefix.is_empty() && !Trait::MandatoryPrefixes.holds() { code.plain(op::ACONST_NULL) } else { code.string(prefix) };
+        _ = if prefix.is_empty() && !Trait::MandatoryPrefixes.holds() {
+            code.plain(op::ACONST_NULL)
+        } else {
+            code.string(prefix)
+        };
         code.call(op::INVOKESTATIC, [HELPER, b"prepend", &[b"(J[B", &descriptor[..], STRING_TYPE, b")J"].concat()]);
     }
     code.call(op::INVOKESTATIC, [HELPER, b"newString", b"([BJ)Ljava/lang/String;"]).return_value(JavaType::Reference);

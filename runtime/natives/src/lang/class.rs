@@ -1,6 +1,6 @@
 //! `java.lang.Class`: names, supertypes, nesting and attributes. Members are in [`crate::reflect::members`].
 
-use rjit_classfile::{Attributes, ConstantPool, InnerClass, JavaType, access};
+use rjit_classfile::{Attributes, ConstantPool, InnerClass, JavaType};
 use rjit_vm::class::define::MIRROR_SIGNERS;
 use rjit_vm::known::Reference;
 use rjit_vm::object::string::Text;
@@ -50,18 +50,6 @@ fn inner_class_entry(holder: &'static Class, name: &[u8]) -> Option<InnerClass> 
 
 fn own_entry(class: &'static Class) -> Option<InnerClass> {
     inner_class_entry(class, class.file()?.name)
-}
-
-pub fn modifiers(class: &'static Class) -> u16 {
-    const VISIBILITY: u16 = access::PUBLIC | access::PROTECTED | access::PRIVATE;
-    match class.component() {
-        Some(component) => modifiers(component) & VISIBILITY | access::ABSTRACT | access::FINAL,
-        None if class.is_primitive() => access::PUBLIC | access::ABSTRACT | access::FINAL,
-        None => {
-            let recognized = (access::CLASS_MASK | VISIBILITY | access::STATIC) & !access::SUPER;
-            own_entry(class).map_or(class.access(), |entry| entry.access) & recognized
-        }
-    }
 }
 
 pub fn signers(thread: &mut Thread, class: &'static Class) -> JResult<Option<Handle>> {

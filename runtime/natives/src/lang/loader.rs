@@ -16,7 +16,10 @@ fn loader_of(thread: &Thread, object: Option<Handle>) -> &'static Loader {
 }
 
 fn is_class_name(name: &[u8]) -> bool {
-    name.starts_with(b"[") || !name.is_empty() && !name.iter().any(|byte| b";[".contains(byte))
+    name.starts_with(b"[")
+        || !name.is_empty()
+            && !name.iter().any(|byte| b";[".contains(byte))
+            && !name.windows(2).any(|pair| pair == b"//")
 }
 
 pub fn for_name(
@@ -148,7 +151,8 @@ pub fn define_for_lookup(
     let hidden = (flags & HIDDEN != 0).then_some(Hidden { nest_host, is_strong: flags & STRONG != 0, class_data });
     let source = vm().options.log.class_load.then(|| lookup.to_string());
     let class = Request { loader, name, protection_domain, source, hidden }.define(thread, bytes)?;
-    if !class.is_in_package_of(lookup) {
+    // The library puts the hidden class of a method handle's proxy in a package of its own.
+    if hidden.is_none() && !class.is_in_package_of(lookup) {
         return Err(thread.throw(&errors::ILLEGAL_ARGUMENT, "Lookup class and defined class are in different packages"));
     }
     if initialize { class.initialize(thread) } else { class.link(thread) }.map(|()| class)
@@ -188,4 +192,11 @@ pub fn latest_user_loader(thread: &mut Thread) -> Returned {
     let mut loaders = thread.java_frames().map(|frame| frame.method.class().loader());
     let found = loaders.find(|loader| matches!(loader.kind(), LoaderKind::Application | LoaderKind::Custom));
     found.and_then(|loader| loader.object(thread)).into()
+}
+
+/// Lets the class library read resources from the VM's own mapping of the module image.
+pub fn mapped_image(thread: &mut Thread, path: Handle) -> JResult<Option<Handle>> {
+    let image = vm().module_image();
+    let is_own = vm().jdk.home.join("lib/modules").as_os_str() == &*path.get(thread).text().to_string();
+    is_own.then(|| rjit_vm::release::new_direct_buffer(thread, image.as_ptr() as i64, image.len() as i64)).transpose()
 }

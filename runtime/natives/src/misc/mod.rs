@@ -2,5 +2,6 @@
 
 pub mod perf;
 pub mod signal;
+pub mod truncated_file;
 pub mod unsafe_access;
 pub mod unsafe_support;

@@ -122,7 +122,7 @@ pub fn new(thread: &mut Thread, component: &'static Class, length: i32) -> JResu
 pub fn new_multi(thread: &mut Thread, component: &'static Class, lengths: Handle) -> JResult<Handle> {
     let lengths = lengths.get(thread).array::<i32>().as_slice().to_vec();
     if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {
-        return Err(thread.throw(&errors::ILLEGAL_ARGUMENT, "Wrong number of dimensions"));
+        return Err(thread.throw_bare(&errors::ILLEGAL_ARGUMENT));
     }
     new_with_lengths(thread, component, &lengths)
 }

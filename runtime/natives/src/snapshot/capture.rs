@@ -11,8 +11,13 @@ use rjit_vm::{Class, Field, Global, Obj, Thread, known};
 use super::{Id, List, ROOTS, Snapshot, reference_offsets};
 use crate::lang::module::Entry;
 
-/// The classes whose static fields hold parts of the graph, and get them from it in a later run.
-const SERVED_BY_THE_GRAPH: [&str; 3] = [
+/// The classes whose static fields hold parts of the graph, and in a later run get them from it or need none.
+const SERVED_BY_THE_GRAPH: &[&str] = &[
+    "java/lang/System",
+    "jdk/internal/loader/ArchivedClassLoaders",
+    "jdk/internal/module/ArchivedBootLayer",
+    "jdk/internal/module/ArchivedModuleGraph",
+    "jdk/internal/module/Builder",
     "jdk/internal/loader/ClassLoaders",
     "jdk/internal/loader/BuiltinClassLoader",
     "jdk/internal/module/ModuleLoaderMap$Mapper",
@@ -44,15 +49,11 @@ struct Capture<'gc> {
     objects: Vec<Obj<'gc>>,
 }
 
-/// The objects in static final fields, each with the field of the class that was loaded first.
-fn constants(thread: &Thread) -> HashMap<usize, &'static Field> {
-    let holders = all_classes()
-        .into_iter()
-        .rev()
-        .filter(|class| !SERVED_BY_THE_GRAPH.iter().any(|name| class.is_boot_class(name)));
-    let fields = holders
-        .flat_map(Class::fields)
-        .filter(|field| field.is_static() && field.is_final() && field.java_type() == JavaType::Reference);
+/// The other classes' static references, each with its object's address. Classes that were loaded first come last.
+fn statics(thread: &Thread) -> Vec<(usize, &'static Field)> {
+    let is_served = |class: &Class| SERVED_BY_THE_GRAPH.iter().any(|name| class.is_boot_class(name));
+    let fields = all_classes().into_iter().rev().filter(|class| !is_served(class)).flat_map(Class::fields);
+    let fields = fields.filter(|field| field.is_static() && field.java_type() == JavaType::Reference);
     fields.map(|field| (field.class().mirror(thread).load_field(field) as usize, field)).collect()
 }
 
@@ -128,15 +129,10 @@ impl<'gc> Capture<'gc> {
 
 pub fn capture(thread: &Thread, journal: &[Entry<Option<Global>>]) -> io::Result<Vec<u8>> {
     let (snapshot, plans, strings, objects) = Default::default();
-    let mut capture = Capture {
-        thread,
-        snapshot,
-        ids: HashMap::with_capacity(20_000),
-        constants: constants(thread),
-        plans,
-        strings,
-        objects,
-    };
+    let statics = statics(thread);
+    let constants = statics.iter().copied().filter(|(_, field)| field.is_final() || field.is_stable()).collect();
+    let mut capture =
+        Capture { thread, snapshot, ids: HashMap::with_capacity(20_000), constants, plans, strings, objects };
     for (index, (class, name)) in ROOTS.iter().enumerate() {
         let field = class.if_loaded().and_then(|class| class.field_named(name));
         // SAFETY: the field is a static reference.
@@ -151,6 +147,12 @@ pub fn capture(thread: &Thread, journal: &[Entry<Option<Global>>]) -> io::Result
     let mut contents = Vec::new();
     while let Some(&object) = capture.objects.get(capture.snapshot.objects.len()) {
         capture.copy(object, &mut contents)?;
+    }
+    // A later run would have two objects for one.
+    let is_copied =
+        |address| capture.ids.get(address).is_some_and(|id| id.list_and_index().0 == List::Objects as usize);
+    if let Some((_, field)) = statics.iter().find(|(address, _)| is_copied(address)) {
+        return Err(io::Error::other(format!("{field} holds a part of it")));
     }
     let texts: Vec<_> =
         capture.strings.iter().map(|&string| (string.text().to_utf8(), thread.is_interned(string))).collect();

@@ -22,7 +22,8 @@ impl Table {
     }
 }
 
-fn make_table(thread: &mut Thread, snapshot: &Snapshot, classes: &[&'static Class]) -> JResult<Table> {
+/// `None` if a class's initializer leaves one of its constants unset.
+fn make_table(thread: &mut Thread, snapshot: &Snapshot, classes: &[&'static Class]) -> JResult<Option<Table>> {
     let mut lists =
         [0, snapshot.strings.len(), snapshot.constants.len(), snapshot.objects.len()].map(Vec::with_capacity);
     let [_, strings, constants, objects] = &mut lists;
@@ -37,7 +38,8 @@ fn make_table(thread: &mut Thread, snapshot: &Snapshot, classes: &[&'static Clas
         class.initialize(thread)?;
         // SAFETY: the field is a static reference.
         let constant = unsafe { class.mirror(thread).read_reference(class.fields()[usize::from(position)].offset()) };
-        constants.push(thread.handle(constant.expect("a constant is set once its class is initialized")));
+        let Some(constant) = constant else { return Ok(None) };
+        constants.push(thread.handle(constant));
     }
     for &(class, length) in &snapshot.objects {
         let class = classes[usize::from(class)];
@@ -47,7 +49,7 @@ fn make_table(thread: &mut Thread, snapshot: &Snapshot, classes: &[&'static Clas
             thread.new_instance(class)
         }?);
     }
-    Ok(Table(lists))
+    Ok(Some(Table(lists)))
 }
 
 /// It passes no safepoint, so the collector never sees an [`Id`] in a field.
@@ -83,13 +85,14 @@ pub fn restore(thread: &mut Thread, snapshot: &Snapshot) -> JResult<io::Result<(
         class.link(thread)?;
         classes.push(class);
     }
-    let table = make_table(thread, snapshot, &classes)?;
+    let diverged = || Ok(Err(io::Error::other("this run has gone another way")));
+    let Some(table) = make_table(thread, snapshot, &classes)? else { return diverged() };
     fill(thread, snapshot, &classes, &table);
     let keeps_hash =
         |&(id, hash): &(Id, u32)| table.get(id).is_some_and(|object| thread.restore_hash(object.get(thread), hash));
     let is_too_late = ROOTS.iter().any(|(class, _)| class.if_loaded().is_some_and(Class::is_initialized));
     if is_too_late || !snapshot.identity_hashes.iter().all(keeps_hash) {
-        return Ok(Err(io::Error::other("this run has gone another way")));
+        return diverged();
     }
 
     for ((class, name), &root) in ROOTS.iter().zip(&snapshot.roots) {

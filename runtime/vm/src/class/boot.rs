@@ -34,7 +34,7 @@ impl PathEntry {
 }
 
 pub(crate) struct BootPath {
-    image: Image,
+    pub(crate) image: Image,
     entries: Vec<PathEntry>,
     /// The entry of the appended path that each package first came from.
     appended_packages: Mutex<Vec<(Box<[u8]>, usize)>>,

@@ -177,20 +177,29 @@ impl Translator {
     fn block(&mut self, blocks: &Blocks, index: usize) {
         self.out.seal();
         self.operands.reset(blocks[index].entry_depth.unwrap_or(0));
-        let mut instructions = blocks.instructions(index).peekable();
-        while let Some(decoded) = instructions.next().filter(|decoded| Some(decoded.bci) != self.stop_at) {
+        let mut instructions = blocks.instructions(index);
+        while let Some(decoded) = &instructions.next()
+            && Some(decoded.bci) != self.stop_at
+        {
             let start = self.out.offset();
             if self.style.is_exact {
                 self.starts.push(Position { offset: start as u32, bci: decoded.bci });
                 self.out.positions.push(Position { offset: start as u32, bci: decoded.bci });
             }
-            let mut last = decoded.instruction;
-            match instructions.peek().filter(|next| !self.style.is_exact && self.fuse(blocks, &decoded, next)) {
-                Some(_) => last = instructions.next().map_or(last, |next| next.instruction),
-                None => self.instruction(blocks, &decoded),
-            }
-            self.cells += 4 * profile::cell_count(&last);
-            if self.style.is_exact || instructions.peek().is_none() && last.falls_through() {
+            let may_fuse = matches!(decoded.instruction, Instruction::Compare(..) | Instruction::Increment(..));
+            let second = if may_fuse && !self.style.is_exact { instructions.clone().next() } else { None };
+            let last = match &second {
+                Some(second) if self.fuse(blocks, decoded, second) => {
+                    instructions.next();
+                    second
+                }
+                _ => {
+                    self.instruction(blocks, decoded);
+                    decoded
+                }
+            };
+            self.cells += 4 * profile::cell_count(&last.instruction);
+            if self.style.is_exact || last.next == blocks[index].end && last.instruction.falls_through() {
                 self.operands.settle_all(&mut self.out);
                 self.out.seal();
             }
