@@ -8,6 +8,7 @@ mod launcher;
 mod modes;
 mod programs;
 mod random;
+mod releases;
 mod scenarios;
 mod start_up;
 #[path = "../support/mod.rs"]

@@ -77,7 +77,7 @@ public class Parking {
     }
 
     static int overflow(int depth) {
-        if (depth % 1000 == 0) Thread.yield();
+        if (depth == 1000) Thread.yield();
         return overflow(depth + 1) + 1;
     }
 

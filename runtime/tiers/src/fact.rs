@@ -225,7 +225,7 @@ fn lasting_value(thread: &Thread, object: Obj<'_>, field: &Field) -> Option<Valu
 
 /// Whether the field is final, and reflection either cannot change it or breaks the class library if it does.
 fn is_trusted(field: &Field) -> bool {
-    const PACKAGES: [&[u8]; 4] = [b"java/lang", b"java/lang/invoke", b"sun/invoke", b"jdk/internal/foreign"];
+    const PACKAGES: [&[u8]; 3] = [b"java/lang", b"java/lang/invoke", b"sun/invoke"];
     let holder = field.class();
     if field.is_static() {
         // `System.setOut` and its kin write these.
@@ -235,7 +235,9 @@ fn is_trusted(field: &Field) -> bool {
     let is_updater = holder.package() == b"java/util/concurrent/atomic" && holder.name().ends_with(b"FieldUpdaterImpl");
     let is_value =
         [&b"java/util/Optional"[..], b"java/util/ImmutableCollections"].iter().any(|it| holder.name().starts_with(it));
-    let is_core = holder.loader().is_boot() && (PACKAGES.contains(&holder.package()) || is_updater || is_value);
+    let is_foreign = holder.package().starts_with(b"jdk/internal/foreign");
+    let is_listed = PACKAGES.contains(&holder.package());
+    let is_core = holder.loader().is_boot() && (is_listed || is_updater || is_value || is_foreign);
     field.is_trusted_final() || field.is_final() && is_core
 }
 

@@ -121,6 +121,17 @@ impl Thread {
         unsafe { activation::call(self, method, &slots).map(|bits| Value::from_slot(self, method.result(), bits)) }
     }
 
+    /// As [`Self::call`], with the arguments and the result as slots hold them.
+    ///
+    /// # Safety
+    /// The slots suit the method, and their references are current.
+    #[inline]
+    pub unsafe fn call_with_slots(&mut self, method: &'static Method, slots: &[u64]) -> JResult<u64> {
+        self.check_stack()?;
+        // SAFETY: passed on from the caller.
+        unsafe { activation::call(self, method, slots) }
+    }
+
     /// Calls `method` as `invokevirtual` or `invokeinterface` would, with their checks of the receiver.
     pub fn call_virtual(&mut self, method: &'static Method, arguments: &[Value]) -> JResult<Value> {
         let Some(receiver) = arguments[0].object() else { return Err(self.throw_null_pointer()) };

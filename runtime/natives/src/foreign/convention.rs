@@ -3,7 +3,8 @@
 //! A stub's C side has every argument register as a parameter, then the stack slots, and every result register as a
 //! result. So a [`Place`] is an index into one of those lists.
 
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, Type, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
@@ -111,6 +112,25 @@ pub fn as_type(code: &mut FunctionBuilder, value: Value, wanted: Type) -> Value 
         value
     } else {
         code.ins().bitcast(wanted, MemFlagsData::new(), value)
+    }
+}
+
+/// C leaves the bits above a narrow value undefined.
+pub fn widen(code: &mut FunctionBuilder, value: Value, java_type: JavaType) -> Value {
+    let narrow = match java_type {
+        JavaType::Boolean | JavaType::Byte => code.ins().ireduce(I8, value),
+        JavaType::Char | JavaType::Short => code.ins().ireduce(I16, value),
+        JavaType::Int | JavaType::Float => code.ins().ireduce(I32, value),
+        _ => return value,
+    };
+    match java_type {
+        JavaType::Boolean => {
+            let zero = code.ins().iconst(I8, 0);
+            let is_true = code.ins().icmp(IntCC::NotEqual, narrow, zero);
+            code.ins().uextend(I64, is_true)
+        }
+        JavaType::Char | JavaType::Float => code.ins().uextend(I64, narrow),
+        _ => code.ins().sextend(I64, narrow),
     }
 }
 

@@ -5,8 +5,7 @@
 
 use std::sync::LazyLock;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
+use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use cranelift_frontend::FunctionBuilder;
 use hashbrown::HashMap;
@@ -17,7 +16,9 @@ use rjit_vm::link::invoke::new_downcall_method;
 use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode};
 use rjit_vm::{Handle, JResult, Method, Thread};
 
-use super::convention::{FLOAT_ARGUMENTS, Place, Shape, as_type, call, call_runtime, call_variadic, fill, signature};
+use super::convention::{
+    FLOAT_ARGUMENTS, Place, Shape, as_type, call, call_runtime, call_variadic, fill, signature, widen,
+};
 use crate::builtin::Unused;
 
 /// By shape, and by whether collections may go on during the call.
@@ -59,25 +60,6 @@ extern "C" fn leave_native(thread: &mut Thread) {
 extern "C" fn save_errno(buffer: &mut i32) {
     // SAFETY: the place is this thread's own.
     *buffer = unsafe { *libc::__errno_location() };
-}
-
-/// C leaves the bits above a narrow value undefined.
-fn widen(code: &mut FunctionBuilder, value: Value, java_type: JavaType) -> Value {
-    let narrow = match java_type {
-        JavaType::Boolean | JavaType::Byte => code.ins().ireduce(I8, value),
-        JavaType::Char | JavaType::Short => code.ins().ireduce(I16, value),
-        JavaType::Int | JavaType::Float => code.ins().ireduce(I32, value),
-        _ => return value,
-    };
-    match java_type {
-        JavaType::Boolean => {
-            let zero = code.ins().iconst(I8, 0);
-            let is_true = code.ins().icmp(IntCC::NotEqual, narrow, zero);
-            code.ins().uextend(I64, is_true)
-        }
-        JavaType::Char | JavaType::Float => code.ins().uextend(I64, narrow),
-        _ => code.ins().sextend(I64, narrow),
-    }
 }
 
 fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], shape: &Shape, is_blocking: bool) {

@@ -239,14 +239,21 @@ impl InterpreterStack {
         self.locks.drain(first..).map(|record| ((record.frame - start) as u64, record.object)).collect()
     }
 
-    /// Puts [`Self::words_between`] and their locks on the boundary frame at the top.
-    pub fn paste(&mut self, words: &[u64], position: usize, offset: u32, locks: impl Iterator<Item = (u64, usize)>) {
+    /// Puts [`Self::words_between`] and their locks on the boundary frame at the top. Gives their place.
+    pub fn paste(
+        &mut self,
+        words: &[u64],
+        position: usize,
+        offset: u32,
+        locks: impl Iterator<Item = (u64, usize)>,
+    ) -> *mut u64 {
         let (start, base) = (self.top.slots.0, self.offset_of(self.top.slots));
         assert!(start as usize + size_of_val(words) <= self.limit + SLACK / 2);
         // SAFETY: the words fit in the mapping, and frames are linked only by distances.
         unsafe { start.copy_from_nonoverlapping(words.as_ptr(), words.len()) };
         self.locks.extend(locks.map(|(distance, object)| LockRecord { frame: base + distance as usize, object }));
         self.top = InterpretedFrame::in_words(start, position, offset);
+        start
     }
 
     #[inline]

@@ -2,13 +2,16 @@
 //!
 //! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, the objects that its
 //! interpreted frames have locked, each reference that the frames hold, and the mirrors that keep their
-//! methods loaded. Collectors need know nothing about it. Thawing copies the bytes back, mends the chain of
-//! frame records, and writes the references to the slots that a second walk visits in the same order.
+//! methods loaded. Collectors need know nothing about it. In the copy, each slot that lost its
+//! reference names the next such slot, so thawing needs no maps: it copies the bytes back, mends the chain of frame
+//! records, and follows the slots.
 
+use rjit_abi::layout::object::ARRAY_ELEMENTS;
 use rjit_classfile::JavaType;
 use smallvec::SmallVec;
 
-use super::{ANCHOR_IS_ACTIVATION, Frame, Frames, JavaFrame, Record, roots};
+use super::{ANCHOR_IS_ACTIVATION, CompiledFrame, Frame, Frames, JavaFrame, Record, roots};
+use crate::code::CompiledCode;
 use crate::interpreter::{InterpretedFrame, activation};
 use crate::object::address_or_null;
 use crate::{Handle, JResult, Method, Obj, Thread, Value, arch, known};
@@ -49,8 +52,11 @@ struct Header {
     frames: u32,
     locks: u16,
     in_helper: u16,
+    /// Slots are counted in words from the interpreter's first. The last one holds [`NO_SLOT`].
+    first_slot: u64,
 }
 
+const NO_SLOT: u64 = u64::MAX;
 const HEADER_WORDS: usize = size_of::<Header>() / 8;
 /// How far thawed frames may pass the limits, since they may have been made on a thread with fewer of its own.
 const LENIENCE: usize = 32 << 10;
@@ -110,7 +116,7 @@ impl<'gc> Image<'gc> {
 pub struct Movable {
     /// The record that returns to the newest entry from Rust.
     base: Record,
-    frames: SmallVec<[Frame; 16]>,
+    frames: SmallVec<[Frame; 8]>,
     pub holds_locks: bool,
 }
 
@@ -129,7 +135,7 @@ impl Thread {
 
     /// The frames above [`Self::call_movable`] or [`Self::thaw`].
     pub fn movable(&self) -> Result<Movable, Pinned> {
-        let (mut walk, mut frames) = (self.walk(), SmallVec::<[Frame; 16]>::new());
+        let (mut walk, mut frames) = (self.walk(), SmallVec::<[Frame; 8]>::new());
         while let Some(frame) = walk.next().filter(|_| walk.last_entry.is_none()) {
             frames.push(frame);
         }
@@ -148,7 +154,12 @@ impl Thread {
         let mut slots = SmallVec::<[*mut usize; 32]>::new();
         let mut classes = SmallVec::<[_; 4]>::new();
         for &frame in frames {
-            roots::visit_slots(frame, &mut |slot| slots.push(slot));
+            roots::visit_slots(frame, &mut |slot| {
+                // SAFETY: the slot is in a frame of this thread. No collection changes whether it is null.
+                if unsafe { *slot } != 0 {
+                    slots.push(slot);
+                }
+            });
             frame.visit_unloadable_classes(&mut |class| classes.push(class));
         }
         let newest = self.newest_record().address();
@@ -158,17 +169,24 @@ impl Thread {
         let boundary = self.interpreter.boundary(calls_from_activations.count() + usize::from(pause != Pause::Helper));
         let top = if pause == Pause::NativeReturns { self.interpreter.top.caller() } else { self.interpreter.top };
         let (top_position, top_offset) = top.relative_to(boundary);
+        let interpreted = self.interpreter.words_between(boundary, top).as_ptr_range();
+        let interpreter_words = (interpreted.end as usize - interpreted.start as usize) / 8;
+        let number_of = |slot: *mut usize| match interpreted.contains(&slot.cast_const().cast()) {
+            true => (slot as usize - interpreted.start as usize) / 8,
+            false => interpreter_words + (slot as usize - newest) / 8,
+        };
         let header = Header {
+            first_slot: slots.first().map_or(NO_SLOT, |&slot| number_of(slot) as u64),
             native_address: newest,
             top_position,
             top_offset,
-            interpreter_words: self.interpreter.words_between(boundary, top).len() as u32,
+            interpreter_words: interpreter_words as u32,
             frames: frames.len() as u32,
             locks: self.interpreter.locks_above(boundary) as u16,
             in_helper: (pause == Pause::Helper).into(),
         };
         let (locks, native_words) = (usize::from(header.locks), (base.address() - newest) / 8);
-        let native_start = HEADER_WORDS + locks + header.interpreter_words as usize;
+        let native_start = HEADER_WORDS + locks + interpreter_words;
         let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), native_start + native_words)?;
         let object = known::OBJECT.load(self)?;
         let frozen = self.new_array_of(object, 1 + locks + slots.len() + classes.len())?;
@@ -180,8 +198,14 @@ impl Thread {
                 frame.code.count_frozen_frame(1);
             }
         }
-        let locked = self.interpreter.take_locks_above(boundary);
-        let (array, contents) = (words.get(self).array::<u64>(), frozen.get(self).references());
+        let locked = if locks == 0 { Vec::new() } else { self.interpreter.take_locks_above(boundary) };
+        let (array, mut element) =
+            (words.get(self).array::<u64>(), frozen.get(self).address() + ARRAY_ELEMENTS as usize);
+        // SAFETY: the `Object[]` was sized for just these, and each is an object's current address.
+        let mut keep = |address| unsafe {
+            rjit_heap::store_reference(element, address);
+            element += 4;
+        };
         // SAFETY: the header has no padding, and the range is this thread's own stack, between two of its records.
         unsafe {
             array.copy_from(0, &std::mem::transmute::<Header, [u64; HEADER_WORDS]>(header));
@@ -189,13 +213,15 @@ impl Thread {
         }
         locked.iter().zip(HEADER_WORDS..).for_each(|(lock, index)| array.set(index, lock.0));
         array.copy_from(HEADER_WORDS + locks, self.interpreter.words_between(boundary, top));
-        // SAFETY: the slots and the lock records hold current references.
-        let references = unsafe {
-            (locked.iter().map(|lock| lock.1).chain(slots.iter().map(|&slot| *slot))).map(|address| Obj::at(address))
-        };
-        let mirrors = classes.iter().map(|class| Some(class.mirror(self)));
-        let all = [Some(words.get(self))].into_iter().chain(references).chain(mirrors);
-        all.enumerate().for_each(|(index, object)| contents.set(index, object));
+        keep(words.get(self).address());
+        locked.iter().for_each(|lock| keep(lock.1));
+        for (index, &slot) in slots.iter().enumerate() {
+            // SAFETY: as above.
+            keep(unsafe { *slot });
+            let next = slots.get(index + 1).map_or(NO_SLOT, |&next| number_of(next) as u64);
+            array.set(HEADER_WORDS + locks + number_of(slot), next);
+        }
+        classes.iter().for_each(|class| keep(class.mirror(self).address()));
 
         match pause {
             Pause::NativeReturns | Pause::NativeRepeats => self.interpreter.cut_below_top(boundary),
@@ -253,18 +279,28 @@ pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: H
     let mut references = frozen.references().iter().skip(1).map(address_or_null);
     activation::begin(thread);
     let locks = image.lock_frames.iter().copied().zip(references.by_ref());
-    thread.interpreter.paste(image.interpreted, image.header.top_position, image.header.top_offset, locks);
-
-    let mut doomed = SmallVec::<[_; 4]>::new();
-    for (depth, frame) in image.walk(thread, newest, thread.interpreter.top).enumerate() {
-        // SAFETY: the walk visits the slots that it visited when freezing.
-        roots::visit_slots(frame, &mut |slot| unsafe { *slot = references.next().unwrap_or(0) });
-        if let Frame::Compiled(frame) = frame {
-            frame.code.count_frozen_frame(-1);
-            doomed.extend((frame.code.is_invalid() || depth == 0 && image.header.in_helper != 0).then_some(frame));
-        }
+    let interpreted =
+        thread.interpreter.paste(image.interpreted, image.header.top_position, image.header.top_offset, locks);
+    let mut number = image.header.first_slot;
+    while number != NO_SLOT {
+        let slot = match (number as usize).checked_sub(image.interpreted.len()) {
+            Some(index) => (newest as *mut u64).wrapping_add(index),
+            None => interpreted.wrapping_add(number as usize),
+        };
+        // SAFETY: the slot is in the frames that were just copied.
+        number = unsafe { slot.replace(references.next().expect("each slot has its reference") as u64) };
     }
-    doomed.into_iter().rev().for_each(|frame| frame.patch(thread));
+
+    let mut record = Record(newest);
+    while record.address() != base {
+        if let Some(code) = CompiledCode::containing(record.return_address()) {
+            code.count_frozen_frame(-1);
+            if code.is_invalid() || record.address() == newest && image.header.in_helper != 0 {
+                CompiledFrame::above(record, thread).expect("it returns into compiled code").patch(thread);
+            }
+        }
+        record = record.caller();
+    }
     if image.header.in_helper != 0 {
         activation::begin(thread);
     }

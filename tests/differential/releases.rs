@@ -1,0 +1,56 @@
+//! What only later JDKs have, and runtime images. A file in `tests/releases` names its first in a `// release:` header.
+
+use std::path::Path;
+
+use crate::modes::modes_for;
+use crate::support::{Outcome, RJIT, built_from, command, header, scratch, source, tool};
+use crate::{assert_same_output, cases};
+
+cases! { "tests/releases", compare:
+    foreign "Foreign",
+    new_language "NewLanguage",
+    parking "Parking",
+    unmounting_monitors "UnmountingMonitors",
+}
+
+fn compare(name: &str) {
+    let file = source("tests/releases").join(format!("{name}.java"));
+    let (first, flags) = (header(&file, "release")[0].parse().unwrap(), header(&file, "flags"));
+    if rjit_options::Jdk::find().unwrap().release < first {
+        return eprintln!("{name} needs JDK {first}");
+    }
+    let modules = flags.iter().filter(|flag| flag.starts_with("--add-modules"));
+    let classes = built_from(&file, |classes| {
+        Outcome::of_success(command(tool("javac"), classes).args(modules).arg("-d").arg(classes).arg(&file));
+    });
+    let launch = |launcher: &Path, more: &[&str], cache: &Path| {
+        Outcome::of(command(launcher, cache).args(more).args(&flags).arg("-cp").arg(&classes).arg(name))
+    };
+    let expected = launch(&tool("java"), &[], scratch().path());
+    assert_eq!(expected.status, Some(0), "{name} fails on java\n{}", expected.stderr);
+    for mode in modes_for(name) {
+        let (cache, flags) = (scratch(), [mode.flags, &["-XX:+AbortVMOnCompilationFailure"]].concat());
+        for _ in 0..=usize::from(mode.repeats) {
+            assert_same_output(
+                &format!("{name}, {}", mode.name),
+                &expected,
+                &launch(RJIT.as_ref(), &flags, cache.path()),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_compressed_runtime_image_runs_a_program() {
+    let folder = scratch();
+    let (image, example) = (folder.path().join("image"), source("examples/Hello.java"));
+    let mut jlink = command(tool("jlink"), folder.path());
+    Outcome::of_success(jlink.args(["--add-modules", "java.base", "--compress", "2", "--output"]).arg(&image));
+    Outcome::of_success(command(tool("javac"), folder.path()).arg("-d").arg(folder.path()).arg(example));
+    let run = |launcher: &Path| {
+        Outcome::of_success(
+            command(launcher, folder.path()).env("JAVA_HOME", &image).arg("-cp").arg(folder.path()).arg("Hello"),
+        )
+    };
+    assert_same_output("a compressed image", &run(&image.join("bin/java")), &run(RJIT.as_ref()));
+}
