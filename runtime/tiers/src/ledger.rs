@@ -62,6 +62,12 @@ pub struct History {
     pub outworn_rank: u32,
     /// For an entry: the back edges that the method must reach before another of its loops is compiled.
     pub next_loop_at: u32,
+    /// For an entry: how many more short budgets may go into finding the loop that has code.
+    pub loop_searches: u8,
+}
+
+impl History {
+    pub const LOOP_SEARCHES: u8 = 100;
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,6 +118,9 @@ impl Ledger {
     }
 
     pub fn replace(&mut self, target: Target, current: Current) {
+        if target.loop_entry.is_some() {
+            self.history(Target::entry(target.method)).loop_searches = History::LOOP_SEARCHES;
+        }
         self.history(target).latest.replace(current).inspect(|earlier| _ = earlier.code.retire());
     }
 

@@ -13,7 +13,7 @@ use rjit_vm::{Method, Thread};
 
 use crate::Tiering;
 use crate::cache::Lookup;
-use crate::ledger::{Ceiling, Current, Ledger, Target};
+use crate::ledger::{Ceiling, Current, History, Ledger, Target};
 use crate::queue::heat;
 
 /// Code stays in use while it is compiled again for its traps, unless it traps this many times as often.
@@ -51,11 +51,13 @@ impl Tiering {
             return None;
         };
         let is_waiting = self.consider(thread, target) | is_waiting;
-        let ledger = self.ledger.lock();
-        let has_loop_code =
-            ledger.known_history(Target::entry(method)).is_some_and(|history| history.next_loop_at != 0);
-        profile.set_budget(if has_loop_code { BUDGET_NEAR_LOOP_CODE } else { self.next_budget(method, is_waiting) });
-        ledger.current(target).map(|current| current.code)
+        let mut ledger = self.ledger.lock();
+        let code = ledger.current(target).map(|current| current.code);
+        // In a nest of loops the budget may run out at another header than the one that has code.
+        let searches = &mut ledger.history(Target::entry(method)).loop_searches;
+        *searches = if code.is_some() { History::LOOP_SEARCHES } else { searches.saturating_sub(1) };
+        profile.set_budget(if *searches != 0 { BUDGET_NEAR_LOOP_CODE } else { self.next_budget(method, is_waiting) });
+        code
     }
 
     /// A frame of quick code can reach the optimized code of its loop only through the interpreter.

@@ -80,7 +80,8 @@ impl Cache {
             lookup == Lookup::Waiting
         });
         // Most targets get their best version at once, and need no list.
-        if if was_listed { !versions.is_empty() } else { is_waiting || !is_installed } {
+        let needs_list = if was_listed { !versions.is_empty() } else { is_waiting || !is_installed };
+        if needs_list {
             self.versions.lock().insert(target, versions);
         }
         match (is_installed, is_waiting) {

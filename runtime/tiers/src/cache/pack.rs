@@ -86,6 +86,10 @@ impl Index {
     }
 }
 
+fn bucket_of(key: u64, count: usize) -> usize {
+    (((key >> 32) * count as u64) >> 32) as usize
+}
+
 /// Writes a file under another name, and then renames it. The caller holds the code file's lock.
 fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let draft = path.with_extension("draft");
@@ -119,6 +123,8 @@ pub struct Pack {
     program: String,
     /// As they were when the pack was opened. Later entries serve later runs.
     rows: Vec<Row>,
+    /// Keys are hashes, so their top bits lead to within a few rows: this has the first row of each bucket.
+    buckets: Vec<u32>,
     usage: Vec<AtomicU8>,
     reader: Option<File>,
     writer: Mutex<Writer>,
@@ -130,10 +136,15 @@ impl Pack {
         let existing = Index::read(&stem).and_then(|index| {
             Ok((index.rows, Some(folder::open(&stem.with_extension("code"), File::options().read(true))?.0)))
         });
-        let ((rows, reader), error) =
+        let ((rows, reader), error): ((Vec<Row>, _), _) =
             existing.map_or_else(|error| (Default::default(), Some(error)), |parts| (parts, None));
         let usage = rows.iter().map(|_| AtomicU8::new(0)).collect();
-        (Self { stem, program, rows, usage, reader, writer: Mutex::default() }, error)
+        let (count, mut buckets) = (rows.len() / 2 + 1, Vec::new());
+        for (row, position) in rows.iter().zip(0..) {
+            buckets.resize(bucket_of(row.key, count) + 1, position);
+        }
+        buckets.resize(count, rows.len() as u32);
+        (Self { stem, program, rows, buckets, usage, reader, writer: Mutex::default() }, error)
     }
 
     /// Moves the program to the back of the line for eviction.
@@ -156,7 +167,8 @@ impl Pack {
 
     /// The positions of a key's rows, the highest rank first.
     pub fn find(&self, key: u64) -> std::ops::Range<usize> {
-        let start = self.rows.partition_point(|row| row.key < key);
+        let first = self.buckets[bucket_of(key, self.buckets.len())] as usize;
+        let start = first + self.rows[first..].iter().take_while(|row| row.key < key).count();
         start..start + self.rows[start..].iter().take_while(|row| row.key == key).count()
     }
 
@@ -302,6 +314,15 @@ mod tests {
         let pack = open(&folder);
         assert_eq!(entries(&pack, 1), [Some(b"nine".into()), Some(b"five".into())]);
         assert_eq!(entries(&pack, 2), [Some(b"new".into())]);
+    }
+
+    #[test]
+    fn every_key_is_found_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let keys: Vec<_> = (0..500).map(|seed| xxh3_64_with_seed(&[], seed)).chain([0, u64::MAX]).collect();
+        saved(&folder, &keys.iter().map(|&key| (key, 0, false, &[][..])).collect::<Vec<_>>());
+        let pack = open(&folder);
+        assert!(keys.iter().all(|&key| entries(&pack, key) == [Some(vec![])] && pack.find(key ^ 1).is_empty()));
     }
 
     #[test]
