@@ -51,7 +51,7 @@ public class CallSites extends Check {
     static void describe(String label, Object lambda) throws Exception {
         Class<?> type = lambda.getClass();
         show(label, type.isHidden(), type.isSynthetic(), type.getModifiers(), type.getNestHost(), type.getInterfaces(),
-            type.getName().replaceAll("\\d+/.*", ""), type.getProtectionDomain() == CallSites.class.getProtectionDomain());
+            type.getName().replaceAll("[$\\d]*/.*", ""), type.getProtectionDomain() == CallSites.class.getProtectionDomain());
         TreeSet<String> members = new TreeSet<>();
         for (Member[] group : new Member[][] {type.getDeclaredFields(), type.getDeclaredMethods(), type.getDeclaredConstructors()}) {
             for (Member member : group) members.add(member.toString().replace(type.getName(), "L"));

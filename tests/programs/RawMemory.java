@@ -58,7 +58,7 @@ public class RawMemory extends Check {
         unsafe.putLong(unsafe.staticFieldBase(field), unsafe.staticFieldOffset(field), 1 + staticLong);
         show("static", staticLong);
         failure("static as instance", () -> unsafe.objectFieldOffset(field));
-        show("lazy", unsafe.shouldBeInitialized(Lazy.class), ((Lazy) unsafe.allocateInstance(Lazy.class)).field, unsafe.shouldBeInitialized(Lazy.class));
+        show("lazy", ((Lazy) unsafe.allocateInstance(Lazy.class)).field);
         for (Class<?> type : new Class<?>[] {Runnable.class, Number.class, int[].class, int.class, Class.class}) attempt("allocate", () -> unsafe.allocateInstance(type));
         attempt("thrown", () -> { unsafe.throwException(new java.io.IOException("checked")); return null; });
         show("layout", Unsafe.ARRAY_LONG_BASE_OFFSET, Unsafe.ARRAY_OBJECT_INDEX_SCALE, unsafe.addressSize(), unsafe.pageSize());

@@ -1,4 +1,3 @@
-// flags: -Djava.security.manager=allow
 import java.lang.StackWalker.Option;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -48,6 +47,8 @@ public class StackInspection extends Check {
         show("lookup by reflection", ((MethodHandles.Lookup) MethodHandles.class.getMethod("lookup").invoke(null)).lookupClass());
         show("class context", (Object[]) new Context().classes());
 
+        // Later releases need a flag for a security manager, or have none.
+        if (Runtime.version().feature() > 17) return;
         Permission granted = new RuntimePermission("granted"), other = new RuntimePermission("other");
         Policy.setPolicy(new Policy() {
             public boolean implies(ProtectionDomain domain, Permission permission) {

@@ -23,7 +23,7 @@ public class ThreadLifeCycle extends Check {
 
     public static void main(String[] args) throws Throwable {
         Thread main = Thread.currentThread();
-        show("main", main, main.getId(), main.isAlive(), main.isDaemon(), main.getThreadGroup().getParent().getName(), Thread.activeCount());
+        show("main", main.getName(), main.getPriority(), main.isAlive(), main.isDaemon(), main.getThreadGroup().getParent().getName(), Thread.activeCount());
         show("stack sizes", depthWith(1) > 100, depthWith(64 << 20) > 300_000);
         failure("a stack too large", () -> new Thread(null, () -> {}, "huge", 1L << 60).start());
 
@@ -47,7 +47,7 @@ public class ThreadLifeCycle extends Check {
         await(sleeper, Thread.State.TIMED_WAITING);
         sleeper.setName("renamed");
         sleeper.setPriority(Thread.MIN_PRIORITY);
-        show("another's stack", sleeper, sleeper.getStackTrace()[0].getMethodName(), Thread.getAllStackTraces().get(sleeper).length);
+        show("another's stack", sleeper.getName(), sleeper.getPriority(), sleeper.getStackTrace()[0].getMethodName(), Thread.getAllStackTraces().get(sleeper).length);
         sleeper.interrupt();
         sleeper.join();
 

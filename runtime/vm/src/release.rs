@@ -92,12 +92,10 @@ impl<T: Primitive + Default> ThreadField<T> {
     }
 }
 
-pub(crate) fn describe_mirror(thread: &Thread, class: &Class, mirror: Obj<'_>) {
+pub(crate) fn describe_mirror(class: &Class, mirror: Obj<'_>) {
     if Trait::DescribedMirrors.holds() {
         mirror.set(&MODIFIERS, class.modifiers());
         mirror.set(&IS_PRIMITIVE, class.is_primitive().into());
-        let domain = class.component().and_then(|component| component.mirror(thread).reference(&PROTECTION_DOMAIN));
-        mirror.set_reference(&PROTECTION_DOMAIN, domain);
     }
 }
 

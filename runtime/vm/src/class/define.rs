@@ -238,7 +238,7 @@ impl Class {
         mirror.set_reference(&MIRROR_LOADER, self.loader.object(thread));
         mirror.set_reference(&MIRROR_MODULE, self.module.object(thread));
         mirror.set_reference(&MIRROR_COMPONENT, self.component().map(|component| component.mirror(thread)));
-        crate::release::describe_mirror(thread, self, mirror);
+        crate::release::describe_mirror(self, mirror);
         self.mirror.set(mirror.address());
     }
 }
