@@ -3,7 +3,7 @@
 mod faults;
 mod staleness;
 #[path = "../support/mod.rs"]
-mod support;
+pub mod support;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
