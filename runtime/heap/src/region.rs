@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use rjit_abi::layout::space::HEAP;
 
@@ -139,12 +140,22 @@ pub(crate) struct Regions {
     reserved: usize,
     limit: usize,
     in_use: usize,
+    /// The time spent so far on making regions resident.
+    pub growing: Duration,
 }
 
 impl Regions {
     pub fn new(reserved_size: usize, max_size: usize) -> Self {
         let (reserved, limit) = (reserved_size / REGION_SIZE, max_size / REGION_SIZE);
-        Self { table: Vec::new(), warm: BTreeSet::new(), cold: BTreeSet::new(), reserved, limit, in_use: 0 }
+        Self {
+            table: Vec::new(),
+            warm: BTreeSet::new(),
+            cold: BTreeSet::new(),
+            reserved,
+            limit,
+            in_use: 0,
+            growing: Duration::ZERO,
+        }
     }
 
     /// Bytes in regions that are in use.
@@ -207,7 +218,9 @@ impl Regions {
         }
         let id = RegionId(self.warm.first().or(self.cold.first()).copied().unwrap_or(self.table.len() as u32));
         if !self.claim(id) {
+            let start = Instant::now();
             memory::populate(id.range());
+            self.growing += start.elapsed();
         }
         self.set_role(id, role);
         if role == Role::Old {

@@ -12,13 +12,13 @@ use crate::mixed::CARD_COST;
 use crate::region::{MAX_AGE, REGION_SIZE};
 use crate::young::Outcome;
 
-const MEMORY_PRICE: f64 = 0.1;
+const MEMORY_PRICE: f64 = 0.15;
 /// What a process takes besides its heap, roughly.
-const OTHER_MEMORY: usize = 48 * MB;
+const OTHER_MEMORY: usize = 40 * MB;
 /// Enough for start-up, and small enough to stay in the cache.
 const MIN_EDEN: usize = 4 * MB;
-const FIRST_OLD_LIMIT: usize = 32 * MB;
-const MIN_OLD_ROOM: usize = 16 * MB;
+const FIRST_OLD_LIMIT: usize = 24 * MB;
+const MIN_OLD_ROOM: usize = 12 * MB;
 /// Live bytes for each second of the pause goal, past which the old generation is large: 128 MB at 100 ms.
 const LARGE_OLD_PER_SECOND: f64 = (1280 * MB) as f64;
 /// In bytes copied: the cost of any young collection, and of one root.
@@ -163,7 +163,8 @@ impl Sizing {
         }
         self.last_work = work.saturating_sub(old_work);
         let eden = outcome.condemned[0];
-        if old_work > 0 || eden == 0 {
+        let allocated = eden + outcome.new_large;
+        if old_work > 0 || allocated == 0 {
             return;
         }
         let survival = self.survival_by_age(outcome);
@@ -173,10 +174,12 @@ impl Sizing {
         }
         let long_lived = survival[0] * eden as f64 * self.second_survival.0;
         let unavoidable = (long_lived * f64::from(1 + self.tenuring_threshold.min(1))).min(copied as f64);
-        self.avoidable_pause.add(pause.as_secs_f64() * (1.0 - unavoidable / work as f64));
-        self.program_time.add(interval.as_secs_f64() / eden as f64);
+        // Touching new memory is a cost of growing, and must not call for more growth.
+        let tracing = pause.saturating_sub(outcome.growing).max(pause / 8);
+        self.avoidable_pause.add(tracing.as_secs_f64() * (1.0 - unavoidable / work as f64));
+        self.program_time.add(interval.as_secs_f64() / allocated as f64);
         if self.fixed_eden.is_none() {
-            self.resize_eden(eden, work, old);
+            self.resize_eden(allocated, work, old);
         }
         self.choose_threshold(outcome, &survival);
     }
@@ -196,7 +199,7 @@ impl Sizing {
         let best = best.max((self.initial_size / 4) as f64).min(2.0 * (OTHER_MEMORY + old) as f64);
         let within_goal =
             collected as f64 * self.pause_goal.as_secs_f64() / 2.0 / (work as f64 * self.seconds_per_work.0);
-        let eden = best.max(0.85 * self.eden as f64).min(2.0 * self.eden as f64).min(within_goal);
+        let eden = best.max(0.85 * self.eden as f64).min(1.5 * self.eden as f64).min(within_goal);
         self.eden = (eden as usize).min(self.max_size / 5 * 3).max(MIN_EDEN);
     }
 
@@ -236,7 +239,7 @@ impl Sizing {
         let garbage = self.old_garbage.max(0.3);
         let process = (OTHER_MEMORY + live + self.eden) as f64;
         let room = (growth_rate * cost.as_secs_f64() * process / (MEMORY_PRICE * garbage)).sqrt() as usize;
-        self.limit_old(live, room.clamp(live / 4, live + FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));
+        self.limit_old(live, room.clamp(live / 4, live + 2 * FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));
         (self.old_live, self.last_old_collection, self.last_old_cost) = (live, Instant::now(), cost);
     }
 

@@ -6,6 +6,7 @@
 //! 4. Free the condemned regions, except those with objects that could not move: they become old as they are.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::cards::CARD_SIZE;
 use crate::evacuate::{ByAge, Evacuator, Harvest, Survivor};
@@ -29,14 +30,18 @@ pub(crate) struct Plan<'a> {
     pub discovery: Discovery,
 }
 
-/// What a collection found. Large objects are in none of the byte counts.
+/// What a collection found. Large objects are not in the counts by age.
 #[derive(Default)]
 pub(crate) struct Outcome {
     /// Bytes condemned, by the age that they had. Eden is 0.
     pub condemned: ByAge,
     pub copied: ByAge,
+    /// Bytes of large objects made since the last collection.
+    pub new_large: usize,
     pub dirty_cards: usize,
     pub roots: usize,
+    /// The time that went on making regions resident.
+    pub growing: Duration,
     pub ran_out_of_memory: bool,
     pub remembered: Vec<Slot>,
     /// The cards that objects were promoted into.
@@ -44,8 +49,8 @@ pub(crate) struct Outcome {
 }
 
 pub(crate) fn collect(heap: &Heap, gang: &mut Gang, mutators: &mut dyn Mutators, plan: Plan<'_>) -> Outcome {
-    let mut outcome = Outcome::default();
-    let condemned = condemn(&mut heap.space.lock(), heap.config.max_tenuring, &plan, &mut outcome.condemned);
+    let (mut outcome, grown) = (Outcome::default(), heap.space.lock().regions.growing);
+    let condemned = condemn(&mut heap.space.lock(), heap.config.max_tenuring, &plan, &mut outcome);
     let mut marking = plan.marking;
     let mut markers = marking.as_deref_mut().filter(|_| plan.starts_marking).into_iter().flat_map(Marking::markers);
     let mut workers: Vec<_> =
@@ -74,6 +79,7 @@ pub(crate) fn collect(heap: &Heap, gang: &mut Gang, mutators: &mut dyn Mutators,
 
     let harvests: Vec<_> = workers.into_iter().map(Evacuator::finish).collect();
     reclaim(&mut heap.space.lock(), &condemned, &harvests, marking);
+    outcome.growing = heap.space.lock().regions.growing - grown;
     for mut harvest in harvests {
         outcome.copied.iter_mut().zip(harvest.copied).for_each(|(total, bytes)| *total += bytes);
         outcome.ran_out_of_memory |= harvest.ran_out_of_memory;
@@ -90,7 +96,7 @@ fn update(root: Root, object: usize, survivor: Survivor) {
     }
 }
 
-fn condemn(space: &mut Space, max_tenuring: u8, plan: &Plan<'_>, bytes: &mut ByAge) -> Vec<RegionId> {
+fn condemn(space: &mut Space, max_tenuring: u8, plan: &Plan<'_>, outcome: &mut Outcome) -> Vec<RegionId> {
     space.close_young();
     let mut condemned = space.regions.select(|_, region| region.role != Role::Old);
     condemned.extend(plan.old_regions);
@@ -104,7 +110,11 @@ fn condemn(space: &mut Space, max_tenuring: u8, plan: &Plan<'_>, bytes: &mut ByA
         };
         let next_age = match region.role {
             Role::Young(age) => {
-                bytes[usize::from(age)] += if region.is_large { 0 } else { region.used };
+                match (region.is_large, age) {
+                    (false, _) => outcome.condemned[usize::from(age)] += region.used,
+                    (true, 0) => outcome.new_large += region.footprint(),
+                    (true, _) => {}
+                }
                 if age < threshold { age + 1 } else { 0 }
             }
             _ => {
