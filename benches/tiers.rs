@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use support::{RJIT, command, compiled, header, scratch, source, tool};
+use support::{RJIT, compiled, header, isolated, scratch, source, tool};
 use wait4::Wait4;
 
 /// How often a short program runs. The median counts.
@@ -46,7 +46,7 @@ fn configurations() -> [Configuration; 7] {
 
 fn run_once(configuration: &Configuration, program: &Path, classes: &Path, folder: &Path) -> Sample {
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
-    let mut command = command(&configuration.launcher, folder);
+    let mut command = isolated(&configuration.launcher, folder);
     command.args(configuration.flags).args(header(program, "flags")).args(["-Dbench.ms=2000", "-cp"]).arg(classes);
     command
         .arg(program.file_stem().unwrap())

@@ -25,12 +25,18 @@ pub fn scratch() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("cargo's folder for tests is writable")
 }
 
-/// A command that the caller's settings do not reach, and that is killed if it hangs.
+/// An [`isolated`] command that is killed if it hangs.
 pub fn command(program: impl AsRef<OsStr>, cache: &Path) -> Command {
-    let mut command = Command::new("timeout");
+    let mut command = isolated("timeout", cache);
     // `scripts/test-aarch64` puts an emulated build in rjit's place.
     let stand_in = std::env::var_os("RJIT_STAND_IN").filter(|_| program.as_ref() == RJIT);
     command.args(["--signal=KILL", "600"]).arg(stand_in.as_deref().unwrap_or(program.as_ref()));
+    command
+}
+
+/// A command that the caller's settings do not reach.
+pub fn isolated(program: impl AsRef<OsStr>, cache: &Path) -> Command {
+    let mut command = Command::new(program);
     command.env("JAVA_HOME", &*JAVA_HOME).env("XDG_CACHE_HOME", cache).env("LC_ALL", "C.UTF-8");
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);
