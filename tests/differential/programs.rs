@@ -38,6 +38,7 @@ cases! { "tests/programs", compare:
     references "References",
     reflection "Reflection",
     reflection_edges "ReflectionEdges",
+    removed_objects "RemovedObjects",
     shuffles "Shuffles",
     stack_exhaustion "StackExhaustion",
     stack_inspection "StackInspection",

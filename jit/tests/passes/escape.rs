@@ -54,9 +54,13 @@ fn only_an_immutable_object_is_mixed_with_a_real_one() {
         static int immutable(Pt p, int a) {{ if (a < 0) p = new Pt(a); keep(null); return p.x; }}
         static int mutable(Cell c, int a) {{ if (a < 0) c = new Cell(); keep(null); return c.n; }}
         static int escapesAnyway(Pt p, int a) {{ if (a < 0) p = new Pt(a); keep(p); return p.x; }}
+        static int least(int[] all) {{ Pt best = null; for (int x : all) if (best == null || x < best.x) best = new Pt(x); return best.x; }}
         static int inLoop(Pt p, int n) {{ while (p.x < n) p = new Pt(p.x * 2 + 1); return p.x; }}"
     ));
-    assert_eq!(["immutable", "mutable", "escapesAnyway", "inLoop"].map(|name| allocations(&vm, name)), [0, 1, 1, 0]);
+    assert_eq!(
+        ["immutable", "mutable", "escapesAnyway", "least", "inLoop"].map(|name| allocations(&vm, name)),
+        [0, 1, 1, 0, 0]
+    );
     assert!(!vm.ir("escapesAnyway").contains("select"));
 }
 

@@ -26,33 +26,49 @@ fn a_counted_loop_keeps_only_its_work() {
     b0:
       v0 = parameter(0)
       v1 = parameter(1)
-      branch less 0, v1 -> b1 b5
+      branch less 0, v1 -> b1 b8
     b1:
+      v2 = load T.data v0
+      guard not equal v2, null
+      v3 = array_length v2
+      v4 = load T.scale v0
+      v5 = convert(long) v1
+      v6 = add v5, -1L
+      v7 = convert(long) v3
+      guard below 0L, v7
+      guard below v6, v7
       jump -> b2
-    b2 from b1 b3:
-      v2 = phi 0L, v10
-      v3 = phi 0, v11
-      v4 = load T.data v0
-      guard not equal v4, null
-      v5 = array_length v4
-      guard below v3, v5
-      v6 = load int[] v4, v3
-      v7 = load T.scale v0
-      v8 = mul v6, v7
-      v9 = convert(long) v8
-      v10 = add v2, v9
-      v11 = add v3, 1
-      poll
-      branch less v11, v1 -> b3 b4
-    b3:
-      jump -> b2
+    b2 from b1 b6:
+      v8 = phi 0L, v19
+      v9 = phi 0, v20
+      v10 = convert(long) v9
+      v11 = add v10, 16384L
+      v12 = min v5, v11
+      v13 = convert(int) v12
+      jump -> b3
+    b3 from b2 b4:
+      v14 = phi v8, v19
+      v15 = phi v9, v20
+      v16 = load int[] v2, v15
+      v17 = mul v16, v4
+      v18 = convert(long) v17
+      v19 = add v14, v18
+      v20 = add v15, 1
+      branch less v20, v13 -> b4 b5
     b4:
-      jump -> b6
+      jump -> b3
     b5:
-      jump -> b6
-    b6 from b5 b4:
-      v12 = phi 0L, v10
-      return v12
+      branch less v20, v1 -> b6 b7
+    b6:
+      poll
+      jump -> b2
+    b7:
+      jump -> b9
+    b8:
+      jump -> b9
+    b9 from b8 b7:
+      v21 = phi 0L, v19
+      return v21
     ");
 }
 
@@ -93,7 +109,7 @@ fn every_loop_polls_but_a_counted_one_only_between_strips() {
 
 #[test]
 fn vectors_are_used_where_order_and_width_allow() {
-    let vm = Mock::new(
+    let mut vm = Mock::new(
         "static void scale(float[] a, float[] b, float k) { for (int i = 0; i < a.length; i++) a[i] += k * b[i]; }
         static int dot(int[] a, int[] b) { int s = 0; for (int i = 0; i < a.length; i++) s += a[i] * b[i]; return s; }
         static void mask(byte[] a) { for (int i = 0; i < a.length; i++) a[i] ^= 5; }
@@ -101,9 +117,7 @@ fn vectors_are_used_where_order_and_width_allow() {
         static void highBits(byte[] a) { for (int i = 0; i < a.length; i++) a[i] = (byte) (a[i] + a[i] >> 1); }
         static void prefix(int[] a) { int s = 0; for (int i = 0; i < a.length; i++) a[i] = s += a[i]; }",
     );
-    let has_vectors = |name| vm.ir(name).contains("vector_loop");
-    assert_eq!(
-        ["scale", "dot", "mask", "rounding", "highBits", "prefix"].map(has_vectors),
-        [true, true, true, false, false, false]
-    );
+    let names = ["scale", "dot", "mask", "rounding", "highBits", "prefix"];
+    vm.branches = names.map(|name| (name, vec![[100, 100_000]])).into();
+    assert_eq!(names.map(|name| vm.ir(name).contains("vector_loop")), [true, true, true, false, false, false]);
 }

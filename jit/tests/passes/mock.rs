@@ -41,9 +41,15 @@ impl Mock {
     /// `members` is the body of a class `T`.
     pub fn new(members: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("T.java"), format!("class T {{ {members} static void empty(Object o) {{}} }}")).unwrap();
-        let javac = std::env::var_os("JAVA_HOME").map_or("javac".into(), |home| std::path::Path::new(&home).join("bin/javac"));
-        let output = Command::new(javac).args(["-J-XX:TieredStopAtLevel=1", "T.java"]).current_dir(&folder).output().unwrap();
+        std::fs::write(
+            folder.path().join("T.java"),
+            format!("class T {{ {members} static void empty(Object o) {{}} }}"),
+        )
+        .unwrap();
+        let javac =
+            std::env::var_os("JAVA_HOME").map_or("javac".into(), |home| std::path::Path::new(&home).join("bin/javac"));
+        let output =
+            Command::new(javac).args(["-J-XX:TieredStopAtLevel=1", "T.java"]).current_dir(&folder).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
         let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "class"));
@@ -54,7 +60,12 @@ impl Mock {
     pub fn request(&self, name: &str) -> Request {
         let class = self.named("T");
         let member = self.file(class).unwrap().methods().find(|it| it.name == name.as_bytes()).unwrap();
-        Request { method: self.method_id(class, member.name, member.descriptor), osr_bci: None, tier: Tier::Optimizing, options: self.options }
+        Request {
+            method: self.method_id(class, member.name, member.descriptor),
+            osr_bci: None,
+            tier: Tier::Optimizing,
+            options: self.options,
+        }
     }
 
     pub fn compile(&self, request: &Request) -> Compiled {
@@ -80,7 +91,8 @@ impl Mock {
     }
 
     fn superclass(&self, class: ClassId) -> Option<ClassId> {
-        (self.name(class) != OBJECT).then(|| self.named(self.file(class).and_then(ClassFile::super_name).map_or(OBJECT, text)))
+        (self.name(class) != OBJECT)
+            .then(|| self.named(self.file(class).and_then(ClassFile::super_name).map_or(OBJECT, text)))
     }
 
     fn lineage(&self, class: ClassId) -> impl Iterator<Item = ClassId> {
@@ -149,7 +161,8 @@ impl Vm for Mock {
     }
 
     fn is_subtype(&self, sub: ClassId, sup: ClassId) -> bool {
-        let implements = |class| self.file(class).is_some_and(|it| it.interface_names().any(|name| text(name) == self.name(sup)));
+        let implements =
+            |class| self.file(class).is_some_and(|it| it.interface_names().any(|name| text(name) == self.name(sup)));
         self.lineage(sub).any(|class| class == sup || implements(class))
     }
 
@@ -196,7 +209,10 @@ impl Vm for Mock {
 
     fn resolved_field(&self, at: At, index: u16) -> Option<Field<'_>> {
         let member = self.pool(at).member(index)?;
-        self.fields(self.named(text(member.class_name))).into_iter().map(|it| it.0).rfind(|it| it.name == text(member.name))
+        self.fields(self.named(text(member.class_name)))
+            .into_iter()
+            .map(|it| it.0)
+            .rfind(|it| it.name == text(member.name))
     }
 
     fn resolved_call(&self, at: At, index: u16) -> Option<Call<'_>> {
@@ -205,7 +221,9 @@ impl Vm for Mock {
         let method = self.method_id(named_class, member.name, member.descriptor);
         let dispatch = match decode(self.code(at.method)?.code.bytecode, at.bci).ok()?.0 {
             Instruction::Invoke(InvokeKind::Virtual, _) => Dispatch::Virtual { index: 0 },
-            Instruction::Invoke(InvokeKind::Interface, _) => Dispatch::Interface { interface: named_class, hash: 0, index: 0 },
+            Instruction::Invoke(InvokeKind::Interface, _) => {
+                Dispatch::Interface { interface: named_class, hash: 0, index: 0 }
+            }
             _ => Dispatch::Direct,
         };
         Some(Call { method, dispatch, named_class, descriptor: member.descriptor, appendix: None })
@@ -226,8 +244,13 @@ impl Vm for Mock {
     }
 
     fn sole_target(&self, receiver: ClassId, method: MethodId) -> Option<MethodId> {
-        let classes = self.files.iter().filter(|file| file.access & access::ABSTRACT == 0).map(|file| self.named(text(file.name)));
-        let mut targets = classes.filter(|&class| self.is_subtype(class, receiver)).flat_map(|class| self.select(class, method));
+        let classes = self
+            .files
+            .iter()
+            .filter(|file| file.access & access::ABSTRACT == 0)
+            .map(|file| self.named(text(file.name)));
+        let mut targets =
+            classes.filter(|&class| self.is_subtype(class, receiver)).flat_map(|class| self.select(class, method));
         targets.next().filter(|&first| targets.all(|other| other == first))
     }
 
@@ -277,9 +300,11 @@ impl Vm for Mock {
 
     fn branch_counts(&self, at: At) -> SmallVec<[u32; 4]> {
         let code = self.code(at.method).unwrap().code;
-        let mut branches = code.instructions().filter(|it| it.instruction.branch_target().is_some() && it.instruction.falls_through());
+        let mut branches =
+            code.instructions().filter(|it| it.instruction.branch_target().is_some() && it.instruction.falls_through());
         let counts = self.branches.iter().find(|it| it.0 == self.method(at.method).name);
-        let counts = counts.zip(branches.position(|it| it.bci == at.bci)).and_then(|(counts, index)| counts.1.get(index));
+        let counts =
+            counts.zip(branches.position(|it| it.bci == at.bci)).and_then(|(counts, index)| counts.1.get(index));
         counts.into_iter().flatten().copied().collect()
     }
 

@@ -31,15 +31,19 @@ fn a_site_describes_inlined_scopes_removed_objects_and_their_locks() {
     let frames = vm.compile(&vm.request("f")).frames;
     let site = frames.sites.iter().find(|site| site.resume == Resume::After).unwrap();
     assert_eq!((frames.scopes_of(site).count(), site.elided_locks, site.on_throw), (2, 1, OnThrow::Deoptimize));
-    let ([object], &[slot]) = (site.removed.of(&frames.removed), site.references.of(&frames.references)) else { panic!("{frames:?}") };
+    let ([object], &[slot]) = (site.removed.of(&frames.removed), site.references.of(&frames.references)) else {
+        panic!("{frames:?}")
+    };
     let values: Vec<Location> = object.fields.of(&frames.fields).iter().map(|field| field.value).collect();
     assert_eq!(values, [Location::SmallInt(7), Location::Reference(slot)]);
 }
 
 #[test]
 fn a_call_gets_a_landing_pad_once_it_has_thrown() {
-    let mut vm = Mock::new("static native int g(); static int f() { try { return g(); } catch (Error e) { return 0; } }");
-    let lands = |vm: &Mock| vm.compile(&vm.request("f")).frames.sites.iter().any(|it| matches!(it.on_throw, OnThrow::Land(_)));
+    let mut vm =
+        Mock::new("static native int g(); static int f() { try { return g(); } catch (Error e) { return 0; } }");
+    let lands =
+        |vm: &Mock| vm.compile(&vm.request("f")).frames.sites.iter().any(|it| matches!(it.on_throw, OnThrow::Land(_)));
     assert!(!lands(&vm));
     vm.lost = vec![Reason::Threw];
     assert!(lands(&vm));
@@ -59,9 +63,11 @@ fn every_loop_can_be_entered_in_both_tiers_though_that_makes_the_flow_irreducibl
     );
     let request = vm.request("f");
     let code = rjit_jit::Vm::code(&vm, request.method).unwrap().code;
-    let headers: Vec<u16> = code.instructions().flat_map(|it| it.instruction.branch_target().filter(|&to| to < it.bci)).collect();
+    let headers: Vec<u16> =
+        code.instructions().flat_map(|it| it.instruction.branch_target().filter(|&to| to < it.bci)).collect();
     assert_eq!(headers.len(), 3);
-    for (osr_bci, tier) in headers.into_iter().flat_map(|bci| [(Some(bci), Tier::Quick), (Some(bci), Tier::Optimizing)]) {
+    for (osr_bci, tier) in headers.into_iter().flat_map(|bci| [(Some(bci), Tier::Quick), (Some(bci), Tier::Optimizing)])
+    {
         let compiled = vm.compile(&Request { osr_bci, tier, ..request });
         let profiles = compiled.relocations.iter().any(|relocation| relocation.symbol == Symbol::Profile(0));
         assert_eq!(profiles, tier == Tier::Quick);

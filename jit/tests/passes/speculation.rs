@@ -22,7 +22,9 @@ fn a_side_that_never_ran_is_left_out_until_it_does() {
 
 #[test]
 fn a_rare_side_is_sampled_and_inlined_once_it_keeps_running() {
-    let mut vm = Mock::new("static int g(int a) { return a * a + a * 31 + 7; } static int f(int a) { return a < 0 ? g(a) : 0; }");
+    let mut vm = Mock::new(
+        "static int g(int a) { return a * a + a * 31 + 7; } static int f(int a) { return a < 0 ? g(a) : 0; }",
+    );
     vm.branches = vec![("f", vec![[1000, 1]])];
     let parts = |vm: &Mock| ["sample", "call T.g"].map(|part| vm.ir("f").contains(part));
     assert_eq!(parts(&vm), [true, true]);
@@ -106,7 +108,8 @@ fn an_exact_type_outweighs_a_polluted_profile() {
 
 #[test]
 fn a_handler_is_compiled_once_a_check_has_failed() {
-    let mut vm = Mock::new("static int f(int a, int b) { try { return a / b; } catch (ArithmeticException e) { return 7; } }");
+    let mut vm =
+        Mock::new("static int f(int a, int b) { try { return a / b; } catch (ArithmeticException e) { return 7; } }");
     assert_snapshot!(vm.ir("f"), @"
     b0:
       v0 = parameter(0)

@@ -90,8 +90,13 @@ pub fn run(unit: &mut Unit) -> bool {
             gains: HashMap::new(),
             versions: SecondaryMap::new(),
         };
+        let mixed = analysis.lessons.mixed.len();
         unit.cfg.order.iter().for_each(|&block| analysis.visit(block));
-        for (choice, _) in std::mem::take(&mut analysis.gains).into_iter().filter(|gain| gain.1 < 0.0) {
+        // What escaped into a loop's phi will not once that is mixed too.
+        let are_gains_final = mixed == analysis.lessons.mixed.len();
+        for (choice, _) in
+            std::mem::take(&mut analysis.gains).into_iter().filter(|gain| are_gains_final && gain.1 < 0.0)
+        {
             analysis.refuse(choice);
         }
         if !analysis.has_failed {
