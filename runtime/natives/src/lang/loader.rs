@@ -109,8 +109,8 @@ pub fn define_from_buffer(
     source: Option<Handle>,
 ) -> JResult<&'static Class> {
     let address = buffer.get(thread).get(&BUFFER_ADDRESS) + i64::from(start);
-    // SAFETY: `ClassLoader` passes a direct buffer's own position and remaining length.
     let bytes =
+        // SAFETY: `ClassLoader` passes a direct buffer's own position and remaining length.
         if length > 0 { unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) } } else { &[] };
     Request::new(thread, loader, name, domain, source).define(thread, bytes.into())
 }

@@ -228,8 +228,8 @@ pub fn go_on_in(thread: &mut Thread, _: Unused, anchor: i64, _buffer: Unused, co
 
 fn method_of(thread: &mut Thread, info: Handle) -> JResult<&'static rjit_vm::Method> {
     let method = match Trait::CountedStackWalks.holds() {
-        // SAFETY: only `fill_info` makes these names, and each keeps its method's class loaded.
         true => {
+            // SAFETY: only `fill_info` makes these names, and each keeps its method's class loaded.
             info.get(thread).reference(&CLASS_OR_METHOD).map(|name| unsafe { rjit_vm::metadata::at(name.get(&TARGET)) })
         }
         false => info.get(thread).reference(&MEMBER_NAME).and_then(member_target),
