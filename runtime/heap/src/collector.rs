@@ -48,6 +48,8 @@ pub(crate) struct Collector {
     marking_cost: Duration,
     /// Since the last idle collection.
     least_committed: usize,
+    /// Whether a marking began after the program went idle. An earlier one keeps what has died since.
+    has_marked_while_idle: bool,
     deduplicator: Deduplicator,
 }
 
@@ -65,6 +67,7 @@ impl Collector {
             last_pause_end: now,
             marking_cost,
             least_committed,
+            has_marked_while_idle: false,
             deduplicator,
         }
     }
@@ -129,7 +132,9 @@ impl Collector {
         let (used_after, committed) = (eden.used + survivors.used + old.used, space.regions.committed());
         drop(space);
 
-        self.least_committed = if cause == Cause::Idle { committed } else { self.least_committed.min(committed) };
+        let began_marking = matches!(kind, CollectionKind::Full | CollectionKind::ConcurrentStart);
+        self.has_marked_while_idle = cause == Cause::Idle && (self.has_marked_while_idle || began_marking);
+        self.least_committed = if self.has_marked_while_idle { committed } else { self.least_committed.min(committed) };
         self.last_pause_end = Instant::now();
         let pause = self.last_pause_end - start;
         let totals = &mut heap.totals.lock()[usize::from(kind == CollectionKind::Full)];

@@ -32,8 +32,8 @@ const FLAGS: u64 = 7;
 /// Objects are copied in steps of this many bytes, so a buffer keeps that much spare.
 const COPY_STEP: usize = 32;
 const BUFFER_SIZE: usize = 16 * KB;
-/// An object this large does not make a worker give up the rest of its buffer.
-const UNBUFFERED_SIZE: usize = BUFFER_SIZE / 16;
+/// A new buffer holds this many of the object that did not fit the last, which bounds the waste at the ends.
+const OBJECTS_PER_BUFFER: usize = 16;
 
 /// Bytes by the age that they have after the collection, where 0 is promotion.
 pub(crate) type ByAge = [usize; MAX_AGE as usize + 1];
@@ -358,7 +358,7 @@ impl<'a> Evacuator<'a> {
         Some(buffer.start - size)
     }
 
-    /// Allocates from a new piece, which replaces the buffer if that is nearly used up.
+    /// Allocates from a new piece, which extends or replaces the buffer.
     #[cold]
     fn make_room(&mut self, age: usize, size: usize) -> Option<usize> {
         if self.harvest.ran_out_of_memory {
@@ -367,14 +367,10 @@ impl<'a> Evacuator<'a> {
         let needed = (size + COPY_STEP).next_multiple_of(CARD_SIZE);
         let (buffer, copied) = (&mut self.buffers[age], &mut self.harvest.copied[age]);
         let mut space = self.space.lock();
-        let keeps_buffer = buffer.len() >= UNBUFFERED_SIZE && !space.is_last_piece(role_for(age), buffer);
-        let piece = space.carve(role_for(age), needed, if keeps_buffer { needed } else { needed.max(BUFFER_SIZE) })?;
+        let piece = space.carve(role_for(age), needed, BUFFER_SIZE.max(OBJECTS_PER_BUFFER * needed))?;
         *copied += piece.len();
         if age == 0 {
             self.harvest.promoted_into.push(piece.clone());
-        }
-        if keeps_buffer {
-            return Some(piece.start);
         }
         if piece.start == buffer.end && !piece.start.is_multiple_of(REGION_SIZE) {
             buffer.end = piece.end;

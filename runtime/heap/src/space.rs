@@ -49,7 +49,7 @@ impl Space {
     }
 
     /// Whether the next piece would follow this one in its region.
-    pub fn is_last_piece(&mut self, role: Role, piece: &Range<usize>) -> bool {
+    fn is_last_piece(&mut self, role: Role, piece: &Range<usize>) -> bool {
         self.rest(role).start == piece.end && !piece.end.is_multiple_of(REGION_SIZE)
     }
 

@@ -26,6 +26,22 @@ fn objects_that_all_live_long_are_soon_copied_only_once() {
 }
 
 #[test]
+fn promotion_packs_objects_of_any_size_tightly() {
+    with_vm(
+        Config { max_tenuring: 0, young_size: Some(16 * MB), initial_size: 256 * MB, ..verified(256 * MB) },
+        |vm| {
+            for length in [100, 250, 254, 300, 1400, 3000] {
+                let before = vm.heap().statistics().old.committed;
+                (0..8 * MB / rjit_heap::array_size(2, length)).for_each(|_| _ = vm.push_array(vm.ints, length));
+                vm.collect_young();
+                let growth = vm.heap().statistics().old.committed - before;
+                assert!(growth <= 9 * MB, "arrays of {length} took {growth} bytes");
+            }
+        },
+    );
+}
+
+#[test]
 fn a_card_keeps_a_young_object_alive_from_the_slot_or_from_the_instance() {
     with_vm(verified(32 * MB), |vm| {
         let wide = vm.instance(vm.wide);
@@ -59,7 +75,7 @@ fn the_verifier_names_a_store_without_its_barrier() {
 
 #[test]
 fn large_objects_never_move_and_die_in_young_collections() {
-    with_vm(verified(32 * MB), |vm| {
+    with_vm(Config { young_size: Some(4 * MB), ..verified(32 * MB) }, |vm| {
         let (kept, passing) = (vm.push_array(vm.objects, MB / 4), vm.push(0));
         let address = vm.stack[kept];
         for _ in 0..100 {

@@ -52,9 +52,13 @@ fn an_idle_heap_gives_memory_back_and_then_rests() {
         assert!(!vm.heap().has_idle_work());
         vm.grow_list(head, 60 * MB / 24);
         vm.collect(Cause::Explicit);
+        // This marking keeps the list, so another must follow it.
+        vm.start_marking();
         vm.stack[head] = 0;
-        assert!(vm.heap().has_idle_work());
-        while vm.collect(Cause::Idle).kind != CollectionKind::Remark {}
+        for _ in 0..2 {
+            while vm.collect(Cause::Idle).kind != CollectionKind::Remark {}
+            assert_eq!(vm.heap().has_idle_work(), vm.heap().used() > 0);
+        }
         assert!(!vm.heap().has_idle_work() && vm.heap().committed() <= 4 * MB);
     });
 }
