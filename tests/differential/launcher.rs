@@ -16,7 +16,8 @@ fn assert_refused(outcome: &Outcome, expected: &[&str]) {
 #[test]
 fn the_version_names_rjit_on_the_stream_that_java_uses() {
     let (old, new) = (rjit(&["-version"], |it| it), rjit(&["--version"], |it| it));
-    assert!(old.stdout.is_empty() && old.stderr.contains("rjit") && old.stderr.contains("version \"17"), "{old:?}");
+    let version = format!("version \"{}", rjit_options::Jdk::find().unwrap().release);
+    assert!(old.stdout.is_empty() && old.stderr.contains("rjit") && old.stderr.contains(&version), "{old:?}");
     assert!(new.stderr.is_empty() && new.stdout.contains("rjit"), "{new:?}");
 }
 

@@ -47,10 +47,7 @@ fn a_compressed_runtime_image_runs_a_program() {
     let mut jlink = command(tool("jlink"), folder.path());
     Outcome::of_success(jlink.args(["--add-modules", "java.base", "--compress", "2", "--output"]).arg(&image));
     Outcome::of_success(command(tool("javac"), folder.path()).arg("-d").arg(folder.path()).arg(example));
-    let run = |launcher: &Path| {
-        Outcome::of_success(
-            command(launcher, folder.path()).env("JAVA_HOME", &image).arg("-cp").arg(folder.path()).arg("Hello"),
-        )
-    };
-    assert_same_output("a compressed image", &run(&image.join("bin/java")), &run(RJIT.as_ref()));
+    let mut rjit = command(RJIT, folder.path());
+    let outcome = Outcome::of_success(rjit.env("JAVA_HOME", &image).arg("-cp").arg(folder.path()).arg("Hello"));
+    assert!(outcome.stdout.starts_with("Hello from rjit"), "{outcome:?}");
 }

@@ -2,9 +2,11 @@
 //!
 //! The rest of the runtime asks for a [`Trait`] by name, and never compares release numbers.
 
+use rjit_classfile::{descriptor, mutf8};
+
 use crate::known::{KnownField, KnownMethod, Reference};
 use crate::object::Primitive;
-use crate::{Class, Handle, JResult, Obj, Thread, Value, known_fields, known_methods, vm};
+use crate::{Class, Handle, JResult, Obj, Thread, Thrown, Value, errors, known_fields, known_methods, vm};
 
 /// A change in what the library expects of its VM.
 #[derive(Clone, Copy)]
@@ -19,6 +21,10 @@ pub enum Trait {
     LongCapacities,
     /// Core reflection runs on method handles.
     HandleReflection,
+    /// `NoSuchFieldError` names the class and the type.
+    DescribedMissingFields,
+    /// The error for a subclass that a sealed class does not permit names the check that failed.
+    NamedSealingChecks,
     /// A virtual thread owns its monitors, and leaves its carrier to block on one.
     UnmountingMonitors,
     /// `Class` answers for its modifiers and its protection domain from fields.
@@ -40,9 +46,14 @@ impl Trait {
     pub fn holds(self) -> bool {
         use Trait::*;
         let first_release = match self {
-            VirtualThreads | UnindexedLinking | UnnumberedLambdas | LongCapacities | HandleReflection => 21,
+            VirtualThreads
+            | UnindexedLinking
+            | UnnumberedLambdas
+            | LongCapacities
+            | HandleReflection
+            | DescribedMissingFields => 21,
             UnmountingMonitors | DescribedMirrors | RestrictedJni | CountedStackWalks | MandatoryPrefixes
-            | WithheldBootLayer | SourcePrograms => 25,
+            | WithheldBootLayer | SourcePrograms | NamedSealingChecks => 25,
         };
         vm().jdk.release >= first_release
     }
@@ -128,6 +139,17 @@ pub(crate) fn call_site_linker() -> &'static KnownMethod {
 
 pub(crate) fn constant_linker() -> &'static KnownMethod {
     if Trait::UnindexedLinking.holds() { &LINK_CONSTANT } else { &LINK_INDEXED_CONSTANT }
+}
+
+pub fn throw_no_such_field(thread: &mut Thread, class: &Class, name: &[u8], descriptor: &[u8]) -> Thrown {
+    let (name, java_type) = (mutf8::to_str(name), descriptor::source_name(descriptor));
+    match Trait::DescribedMissingFields.holds() {
+        true => thread.throw(
+            &errors::NO_SUCH_FIELD,
+            format_args!("Class {class} does not have member field '{java_type} {name}'"),
+        ),
+        false => thread.throw(&errors::NO_SUCH_FIELD, name),
+    }
 }
 
 /// The address of a symbol in the libraries of the method's loader, as a `long` that is 0 if there is none.

@@ -1,6 +1,6 @@
 //! `MemberName`: resolving one, and binding it to a method or a field.
 
-use rjit_classfile::{ReferenceKind, access, mutf8};
+use rjit_classfile::{ReferenceKind, access};
 use rjit_vm::class::Annotation;
 use rjit_vm::class::dispatch::Dispatch;
 use rjit_vm::known::{self, Reference};
@@ -148,7 +148,7 @@ impl Query {
         let Self { class, name, descriptor, .. } = self;
         let field = class
             .find_field(name, descriptor)
-            .ok_or_else(|| thread.throw(&errors::NO_SUCH_FIELD, mutf8::to_str(name)))?;
+            .ok_or_else(|| rjit_vm::release::throw_no_such_field(thread, class, name, descriptor))?;
         // `Lookup` reports a field that is out of reach in its own words.
         if let Some(caller) = self.caller.filter(|_| self.constrains_loaders)
             && caller.can_access_member(thread, class, field.class(), field.access())?

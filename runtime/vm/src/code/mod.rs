@@ -10,6 +10,7 @@ pub(crate) mod helpers;
 mod packed;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32};
 
@@ -50,6 +51,9 @@ pub struct CodeState {
     /// The last sweep that found a frame of this code.
     seen_in_sweep: AtomicU32,
     lost_bets: Mutex<Vec<rjit_abi::frames::Trap>>,
+    /// Answers that would otherwise take a search for each frame that freezes.
+    takes_locks: OnceLock<bool>,
+    names_unloadable_classes: OnceLock<bool>,
 }
 
 static INSTALLED: Mutex<Vec<&'static CompiledCode>> = Mutex::new(Vec::new());
@@ -124,6 +128,16 @@ impl CompiledCode {
     pub(crate) fn unloadable_classes(&self) -> impl Iterator<Item = &'static Class> {
         let holders = self.methods.iter().chain([&self.method]).map(|method| method.class());
         holders.chain(self.classes.iter().copied()).filter(|class| class.is_unloadable())
+    }
+
+    #[inline]
+    pub(crate) fn names_unloadable_classes(&self) -> bool {
+        *self.state.names_unloadable_classes.get_or_init(|| self.unloadable_classes().next().is_some())
+    }
+
+    #[inline]
+    pub(crate) fn takes_locks(&self) -> bool {
+        *self.state.takes_locks.get_or_init(|| self.frames.scopes.iter().any(|scope| scope.locks != 0))
     }
 }
 

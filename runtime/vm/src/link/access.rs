@@ -73,6 +73,9 @@ impl Heir<'_> {
             } else if !self.is_permitted_by(supertype) {
                 let verb = if self.access & access::INTERFACE != 0 { "extend" } else { "implement" };
                 Some(match as_interface {
+                    _ if crate::release::Trait::NamedSealingChecks.holds() => format!(
+                        "Failed listed permitted subclass check: class {name} is not a permitted subclass of {supertype}"
+                    ),
                     true => format!("class {name} cannot {verb} sealed interface {supertype}"),
                     false => format!("class {name} cannot inherit from sealed class {supertype}"),
                 })

@@ -94,7 +94,7 @@ impl Class {
         descriptor: &[u8],
     ) -> JResult<&'static Field> {
         let Some(field) = named.find_field(name, descriptor) else {
-            return Err(thread.throw(&errors::NO_SUCH_FIELD, mutf8::to_str(name)));
+            return Err(crate::release::throw_no_such_field(thread, named, name, descriptor));
         };
         if !self.can_access_member(thread, named, field.class(), field.access())? {
             let (flags, places) = (restriction(field.access()), self.describe_modules(field.class(), thread));

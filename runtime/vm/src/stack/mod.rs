@@ -187,6 +187,7 @@ impl Frame {
     fn holds_locks(self, thread: &Thread) -> bool {
         match self {
             Frame::Interpreted(frame) => thread.interpreter.locks_of(frame).next().is_some(),
+            Frame::Compiled(frame) if !frame.code.takes_locks() => false,
             Frame::Compiled(frame) => frame.code.frames.scopes_of(frame.site).any(|scope| scope.locks != 0),
             Frame::Native(frame) => frame.lock_object(thread).is_some(),
         }

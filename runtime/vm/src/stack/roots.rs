@@ -41,6 +41,7 @@ impl Frame {
                 .map(|frame| frame.method.class())
                 .filter(|class| class.is_unloadable())
                 .for_each(visit),
+            Frame::Compiled(frame) if !frame.code.names_unloadable_classes() => {}
             Frame::Compiled(frame) => frame.code.unloadable_classes().for_each(visit),
         }
     }
