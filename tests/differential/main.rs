@@ -6,6 +6,7 @@
 mod generator;
 mod launcher;
 mod modes;
+mod ordering;
 mod programs;
 mod random;
 mod releases;

@@ -57,7 +57,12 @@ pub unsafe extern "C" fn call_c(words: *const u64, function: usize, stack_words:
 /// # Safety
 /// Those that it takes suit it.
 #[inline(always)]
-pub unsafe fn call_with(function: usize, first: [u64; 2], rest: [u64; INTEGER_ARGUMENTS], floats: [f64; FLOAT_REGISTERS]) -> Returned {
+pub unsafe fn call_with(
+    function: usize,
+    first: [u64; 2],
+    rest: [u64; INTEGER_ARGUMENTS],
+    floats: [f64; FLOAT_REGISTERS],
+) -> Returned {
     let (integer, float);
     // SAFETY: passed on from the caller. No Rust type is returned in both `x0` and `d0`, hence the assembly.
     unsafe {

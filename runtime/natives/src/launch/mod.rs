@@ -86,6 +86,7 @@ pub fn halt(thread: &mut Thread, status: i32) -> ! {
     if vm().options.print_counters {
         counters::ALL.iter().for_each(|counter| eprintln!("{} {}", counter.name, counter.get()));
     }
+    crate::diagnosis::listing::remove_files();
     let _ = std::io::stdout().flush();
     // SAFETY: null flushes what native libraries have left in C's streams.
     unsafe {

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use rjit_vm::{Handle, JResult, Thread, known_methods, vm};
 
+use crate::diagnosis::{attach, listing};
 use crate::threads;
 
 known_methods!(DISPATCH = "jdk/internal/misc/Signal" "dispatch" "(I)V";);
@@ -55,13 +56,27 @@ fn next_signal() -> c_int {
     }
 }
 
+/// Lets a short program end before it has paid for being listed. A signal cuts the wait short, and stays pending.
+fn wait_briefly() {
+    let deadline = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + std::time::Duration::from_millis(200);
+    let deadline = libc::timespec { tv_sec: deadline.as_secs() as _, tv_nsec: deadline.subsec_nanos().into() };
+    // SAFETY: the semaphore is initialized before the dispatcher starts.
+    unsafe {
+        if libc::sem_timedwait(ARRIVED.0.get().cast(), &deadline) == 0 {
+            libc::sem_post(ARRIVED.0.get().cast());
+        }
+    }
+}
+
 fn dispatch_for_ever(thread: &mut Thread, mut signal: c_int) -> JResult<()> {
     let name = thread.new_string("Signal Dispatcher")?;
     threads::adopt_into_group(thread, crate::launch::system_group(), Some(name), true)?;
     loop {
         thread.scope(|thread| {
             if signal == libc::SIGQUIT {
-                crate::management::print_threads(thread);
+                if !attach::start_if_asked() {
+                    crate::management::print_threads(thread);
+                }
             } else if DISPATCH.call(thread, &[signal.into()]).is_err() {
                 let class = thread.take_exception().map(|exception| exception.get(thread).class().to_string());
                 eprintln!(
@@ -79,6 +94,10 @@ fn start_dispatcher() {
     unsafe { libc::sem_init(ARRIVED.0.get().cast(), 0, 0) };
     let size = threads::stack_size(0);
     let started = threads::spawn(size, move || {
+        if vm().options.use_perf_data {
+            wait_briefly();
+            let _ = listing::publish();
+        }
         let first = next_signal();
         crate::launch::wait_until_booted();
         let _ = threads::run_attached(size, |thread| dispatch_for_ever(thread, first));

@@ -32,7 +32,11 @@ pub(crate) fn publish_code(code: Range<usize>) -> io::Result<()> {
     REGISTER.call_once(|| _ = barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE));
     // SAFETY: the range is mapped and readable.
     unsafe { __clear_cache(code.start, code.end) };
-    if barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 #[inline(always)]

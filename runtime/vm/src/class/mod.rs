@@ -68,6 +68,7 @@ pub struct Class {
     traits: u8,
     access: u16,
     pub(crate) bias: BiasPolicy,
+    modifiers: u16,
 
     name: &'static [u8],
     loader: &'static Loader,
@@ -124,6 +125,8 @@ const _: () = {
     assert!(offset_of!(Class, state) == abi::STATE as usize);
     assert!(offset_of!(Class, traits) == abi::TRAITS as usize);
     assert!(offset_of!(Class, bias) == abi::BIAS as usize);
+    assert!(offset_of!(Class, access) == abi::ACCESS as usize);
+    assert!(offset_of!(Class, modifiers) == abi::MODIFIERS as usize);
 };
 
 /// Traits beyond those that compiled code reads.
@@ -169,6 +172,11 @@ impl Class {
 
     pub fn access(&self) -> u16 {
         self.access
+    }
+
+    /// As the source declared them, which for a nested class the access flags do not show.
+    pub fn modifiers(&self) -> u16 {
+        self.modifiers
     }
 
     /// Whether any of these access flags is set.
