@@ -96,5 +96,8 @@ fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
     };
     assert!(run("javac", &["-J-XX:+PrintCounters", "Fork.java"]).stderr.contains("classes_loaded"));
     run("jar", &["cf", "fork.jar", "Fork.class"]);
-    assert_eq!(run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout, format!("true {}\n", home.display()).repeat(2));
+    assert_eq!(
+        run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout,
+        format!("true {}\n", home.display()).repeat(2)
+    );
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 /// The releases whose class library rjit can boot.
 const SUPPORTED: [u16; 3] = [17, 21, 25];
-const ADVICE: &str = "install OpenJDK 17, 21 or 25 (on Debian, openjdk-17-jdk-headless) and set JAVA_HOME to its top folder";
+const ADVICE: &str =
+    "install OpenJDK 17, 21 or 25 (on Debian, openjdk-17-jdk-headless) and set JAVA_HOME to its top folder";
 
 #[derive(Debug, thiserror::Error)]
 pub enum JdkError {

@@ -71,7 +71,8 @@ impl Loader {
 
     /// Like [`Self::constrain`], but it makes no constraint that a program could run into early.
     pub(crate) fn constrain_quietly(&self, other: &Loader, descriptor: &[u8]) -> bool {
-        let is_agreed = |name: &[u8]| self.find_loaded(name).is_some_and(|class| other.find_loaded(name) == Some(class));
+        let is_agreed =
+            |name: &[u8]| self.find_loaded(name).is_some_and(|class| other.find_loaded(name) == Some(class));
         match self == other || self.is_permanent() && other.is_permanent() {
             true => self.constrain(other, descriptor).is_ok(),
             false => contestable_names(descriptor).all(is_agreed),

@@ -278,7 +278,8 @@ impl Blueprint<'_> {
         let nested = self.file.as_ref().and_then(|file| {
             file.inner_classes().iter().find(|entry| file.pool.class_name(entry.inner_class) == Some(file.name))
         });
-        let declared = nested.map_or(self.access, |entry| entry.access) | self.component.map_or(0, |it| it.modifiers & VISIBILITY);
+        let declared =
+            nested.map_or(self.access, |entry| entry.access) | self.component.map_or(0, |it| it.modifiers & VISIBILITY);
         let hidden = self.component.map_or(0, |it| !it.modifiers & VISIBILITY) | access::SUPER;
         declared & (access::CLASS_MASK | VISIBILITY | access::STATIC) & !hidden
     }

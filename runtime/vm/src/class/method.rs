@@ -147,8 +147,7 @@ impl Method {
     pub(crate) fn stand_in(&self, special: Special, descriptor: Option<&'static [u8]>) -> &'static Method {
         let member = Member { descriptor: descriptor.unwrap_or(self.descriptor()), ..self.member() };
         let method = Self::new(self.class, self.position(), &member);
-        let activity =
-            descriptor.map(|_| metadata::allocate(Activity { descriptor, ..Activity::default() }));
+        let activity = descriptor.map(|_| metadata::allocate(Activity { descriptor, ..Activity::default() }));
         metadata::allocate(Self { special: Some(special), activity: Link::new(activity), ..method })
     }
 
@@ -299,8 +298,7 @@ impl Method {
     pub(crate) fn activity(&self) -> &'static Activity {
         self.activity.get().unwrap_or_else(|| {
             self.argument_plan.set(self.descriptor(), self.is_static());
-            let activity =
-                metadata::allocate(Activity { kernel: self.find_kernel(), ..Activity::default() });
+            let activity = metadata::allocate(Activity { kernel: self.find_kernel(), ..Activity::default() });
             // SAFETY: the activity that lost the race was never published.
             self.activity
                 .set_once(activity)

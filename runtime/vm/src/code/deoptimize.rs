@@ -102,7 +102,8 @@ fn read(thread: &Thread, frame: CompiledFrame, removed: &[Handle], location: Loc
     match location {
         // Where memory ran out, null stands in while the frames throw that error.
         Location::Removed(index) => {
-            if let Some(bits) = existing(frame, &frame.site.removed.of(&frame.code.frames.removed)[usize::from(index)]) {
+            if let Some(bits) = existing(frame, &frame.site.removed.of(&frame.code.frames.removed)[usize::from(index)])
+            {
                 return bits;
             }
             removed.get(usize::from(index)).map_or(0, |object| object.get(thread).address() as u64)

@@ -21,7 +21,7 @@ mod translation;
 
 pub(crate) use arguments::ArgumentPlan;
 pub use frame::InterpretedFrame;
-pub use memory::record_object;
 pub(crate) use frame::InterpreterStack;
+pub use memory::record_object;
 pub(crate) use op::Exit;
 pub(crate) use translation::Translation;

@@ -137,7 +137,11 @@ impl Method {
         if let Some(translation) = self.interpreter_entry.get() {
             return Err(translation);
         }
-        if self.activity().translation.get().is_none() && self.compiled_code().is_none() && !self.is_native() && !self.is_stand_in() {
+        if self.activity().translation.get().is_none()
+            && self.compiled_code().is_none()
+            && !self.is_native()
+            && !self.is_stand_in()
+        {
             crate::vm().tiers().inspect(|tiers| tiers.before_translation(thread, self));
         }
         self.compiled_entry().ok_or_else(|| self.translation())

@@ -143,7 +143,8 @@ impl Class {
     ) -> JResult<&'static Method> {
         if self.is_interface() != is_interface {
             if self.find_method(name, descriptor).is_some_and(Method::is_static) {
-                let (method, tag) = (source_form(Some(self), name, descriptor), if is_interface { "" } else { "Interface" });
+                let (method, tag) =
+                    (source_form(Some(self), name, descriptor), if is_interface { "" } else { "Interface" });
                 let message = format!("Method '{method}' must be {tag}Methodref constant");
                 return Err(thread.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }

@@ -164,7 +164,8 @@ impl Thread {
 
     pub fn is_interned(&self, string: Obj<'_>) -> bool {
         let text = string.text();
-        self.find_interned(&INTERNED.lock(), &text, text.hash()).is_some_and(|found| found.address() == string.address())
+        self.find_interned(&INTERNED.lock(), &text, text.hash())
+            .is_some_and(|found| found.address() == string.address())
     }
 
     fn find_interned(&self, table: &HashTable<(u32, Root)>, text: &Text, hash: u32) -> Option<Obj<'_>> {

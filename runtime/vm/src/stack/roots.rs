@@ -26,8 +26,10 @@ impl Thread {
     pub fn for_each_reference<'gc>(&'gc self, mut visit: impl FnMut(usize, crate::Obj<'gc>)) {
         let mut depth = 0;
         for frame in self.frames() {
-            // SAFETY: the slots hold current references while the thread is borrowed.
-            visit_slots(frame, &mut |slot| unsafe { crate::Obj::at(*slot) }.into_iter().for_each(|object| visit(depth, object)));
+            visit_slots(frame, &mut |slot| {
+                // SAFETY: the slots hold current references while the thread is borrowed.
+                unsafe { crate::Obj::at(*slot) }.into_iter().for_each(|object| visit(depth, object))
+            });
             depth += frame.java_frames().count();
         }
     }

@@ -7,9 +7,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rjit_abi::layout::lock::{
-    BIASED, EPOCH_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_MASK, THIN,
-};
+use rjit_abi::layout::lock::{BIASED, EPOCH_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_MASK, THIN};
 
 use super::protocol::{LockWord, owner};
 use crate::{Obj, Thread, counters, vm};
