@@ -26,12 +26,12 @@ const MAX_WORDS: usize = REGISTERS + 256;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
     Integer(u8),
-    Float(u8),
+    Float,
     Spilled(u8),
 }
 
 /// One argument: its slot in an interpreted frame, and its place among the words of [`call_c`].
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Move {
     slot: u8,
     source: Source,
@@ -43,6 +43,8 @@ struct Move {
 struct Plan {
     function: usize,
     moves: Box<[Move]>,
+    /// Those that do not go from one of Java's registers to one of C's.
+    far_moves: Box<[Move]>,
     stack_words: usize,
     /// A bit for each reference among the arguments of a [`NativeFrame`].
     references: u8,
@@ -61,7 +63,7 @@ impl Plan {
         let moves = receiver.into_iter().chain(method.signature().parameter_types()).map(|java_type| {
             let is_float = matches!(java_type, JavaType::Float | JavaType::Double);
             let in_register = match is_float {
-                true => floats.clone().next().map(|word| Source::Float((word - INTEGER_REGISTERS) as u8)),
+                true => (!floats.is_empty()).then_some(Source::Float),
                 false => java_integers.next().map(Source::Integer),
             };
             let source = in_register.or_else(|| spilled.next().map(Source::Spilled)).expect("at most 255 arguments");
@@ -74,7 +76,9 @@ impl Plan {
             Move { slot, source, is_reference: java_type == JavaType::Reference, word: word as u16 }
         });
         let references = NativeFrame::references(method).map(|index| 1 << index).sum();
-        Self { function, moves: moves.collect(), stack_words, references }
+        let moves: Box<[Move]> = moves.collect();
+        let is_far = |step: &Move| matches!(step.source, Source::Spilled(_)) || usize::from(step.word) >= REGISTERS;
+        Self { function, far_moves: moves.iter().copied().filter(is_far).collect(), moves, stack_words, references }
     }
 }
 
@@ -87,7 +91,8 @@ pub fn code_for(method: &Method, address: usize) -> NativeCode {
     let direct: DirectFunction = match (NativeFrame::is_plain(method), method.is_static()) {
         (true, true) => call_in_registers::<true>,
         (true, false) => call_in_registers::<false>,
-        (false, _) => call_by_plan,
+        (false, true) => call_by_plan::<true>,
+        (false, false) => call_by_plan::<false>,
     };
     NativeCode { function: call_interpreted, data: std::ptr::from_ref(plan) as usize, direct: Some(direct) }
 }
@@ -119,7 +124,7 @@ fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
 
 /// For compiled code that calls a synchronized method, or one with many arguments.
 #[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
-unsafe extern "C" fn call_by_plan(
+unsafe extern "C" fn call_by_plan<const IS_STATIC: bool>(
     thread: &mut Thread,
     frame: NativeFrame,
     plan: usize,
@@ -136,11 +141,19 @@ unsafe extern "C" fn call_by_plan(
     let (plan, mut words) = (unsafe { &*(plan as *const Plan) }, [MaybeUninit::uninit(); _]);
     let (method, floats, mark) = (frame.method(), [s, t, u, v, w, x, y, z], thread.handle_mark());
     begin_words(&mut words, thread, method);
-    for &Move { source, is_reference, word, .. } in &plan.moves {
+    // Copying every register costs less than asking which are in use.
+    for (index, word) in (1 + usize::from(IS_STATIC)..INTEGER_REGISTERS).take(INTEGER_ARGUMENTS).enumerate() {
+        // SAFETY: the frame has a place for each register.
+        words[word].write(unsafe { pass(frame.argument(index), plan.references >> index & 1 != 0) });
+    }
+    for (word, float) in words[INTEGER_REGISTERS..].iter_mut().zip(floats) {
+        word.write(float.to_bits());
+    }
+    for &Move { source, is_reference, word, .. } in &plan.far_moves {
         // SAFETY: the plan was made from the method's descriptor, and no safepoint has passed since the call.
         words[usize::from(word)].write(unsafe {
             match source {
-                Source::Float(index) => floats[usize::from(index)].to_bits(),
+                Source::Float => unreachable!("C has as many float registers as Java"),
                 Source::Integer(index) => pass(frame.argument(index.into()), is_reference),
                 Source::Spilled(index) => {
                     let bits = thread.kernel_argument(INTEGER_ARGUMENTS + usize::from(index));
@@ -168,8 +181,8 @@ unsafe extern "C" fn call_by_plan(
 /// `place` is in a [`NativeFrame`].
 #[inline(always)]
 unsafe fn pass(place: *mut u64, is_reference: bool) -> u64 {
-    // SAFETY: passed on from the caller.
-    let bits = unsafe { *place };
+    // SAFETY: passed on from the caller. Volatile, since a merged load would wait for the frame's separate stores.
+    let bits = unsafe { place.read_volatile() };
     if is_reference && bits != 0 { place as u64 } else { bits }
 }
 

@@ -5,6 +5,7 @@
 
 use rjit_heap::{Root, RootKind};
 use rjit_vm::object::address_or_null;
+use rjit_vm::thread::safepoint::Calm;
 use rjit_vm::{Class, Handle, JResult, Obj, Thread};
 
 const KIND_MASK: usize = 3;
@@ -83,6 +84,14 @@ impl Ref {
             WEAK => 3,
             _ => (self.0 != 0).into(),
         }
+    }
+
+    /// The address of a strongly held object, read without leaving native code.
+    #[inline(always)]
+    pub(crate) fn address_during(self, calm: Calm) -> Option<usize> {
+        // SAFETY: a reference that is not null is the address of a slot.
+        let read = || unsafe { ((self.0 & !KIND_MASK) as *const usize).read_volatile() };
+        calm.confirm((self.0 != 0 && self.0 & KIND_MASK != WEAK).then(read)?)
     }
 
     /// The object's address or 0, only for comparing: it does not keep a weak reference's object alive.

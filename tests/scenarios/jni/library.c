@@ -432,6 +432,22 @@ HOT(jobject, spill, jint a, jlong b, jint c, jobject d, jobject e, jdouble f, jo
     return Java_HotCalls_choose(env, self, g, a + b + c == 6 * f && !e, d, when);
 }
 
+HOT(jdouble, wide, jint a, jdouble p, jdouble q, jdouble r, jdouble s, jlong b, jdouble t, jdouble u, jfloat v, jdouble w,
+    jarray c, jint d, jfloat x, jarray e, jdouble y, jlong f, jarray g) {
+    jdouble all[] = {a, p, q, r, s, b, t, u, v, w, JNI(GetArrayLength, c), d, x, e ? JNI(GetArrayLength, e) : -7, y, f,
+                     JNI(GetArrayLength, g)}, sum = 0;
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) sum = 2 * sum + all[i];
+    return sum;
+}
+
+HOT(jint, countWrongReads, jint reads) {
+    jclass holder = JNI(GetObjectClass, self);
+    jfieldID whole = JNI(GetFieldID, holder, "whole", "J"), half = JNI(GetFieldID, holder, "half", "F");
+    jint wrong = 0;
+    while (reads--) wrong += JNI(GetLongField, self, whole) != 1234567890123 || JNI(GetFloatField, self, half) != 0.5f;
+    return wrong;
+}
+
 HOT(jint, narrow, jint x) { return x; }
 HOT(jint, changing, jint x) { return x + 1; }
 

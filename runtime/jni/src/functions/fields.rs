@@ -2,6 +2,7 @@
 
 use rjit_classfile::{JavaType, mutf8};
 use rjit_vm::object::address_or_null;
+use rjit_vm::thread::safepoint::Calm;
 use rjit_vm::{Field, JResult, Obj, Thread, errors};
 
 use super::Register;
@@ -45,6 +46,23 @@ fn with_holder<R>(
     holder.map(|holder| access(thread, holder)).ok_or_else(|| thread.throw_null_pointer())
 }
 
+/// Reads a primitive instance field without the cost of leaving native code, unless a collection interferes.
+#[inline(always)]
+fn try_read(object: Ref, field: &Field) -> Option<u64> {
+    let calm = Calm::now().filter(|_| !field.is_static())?;
+    // SAFETY: an object with the field was at the address, and the bits are dropped if it may have moved.
+    calm.confirm(unsafe { Obj::at(object.address_during(calm)?)?.load_field_unchecked(field) })
+}
+
+pub extern "C" fn get_integer(env: Env, object: Ref, field: &Field) -> u64 {
+    try_read(object, field).unwrap_or_else(|| get::<u64>(env, object, field))
+}
+
+pub extern "C" fn get_float(env: Env, object: Ref, field: &Field) -> f64 {
+    try_read(object, field).map_or_else(|| get::<f64>(env, object, field), f64::from_bits)
+}
+
+#[inline(never)]
 pub(super) extern "C" fn get<R: Register>(env: Env, object: Ref, field: &Field) -> R::C {
     env.enter(|thread| {
         // SAFETY: the bits are those of the field.

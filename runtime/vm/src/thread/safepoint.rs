@@ -7,7 +7,8 @@
 //! does so inside [`Thread::blocking`]. Otherwise a running thread could wait for a stopped one.
 
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, fence};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -29,6 +30,27 @@ static THREADS: Mutex<Vec<Registered>> = Mutex::new(Vec::new());
 
 /// The threads by lock owner index. Whoever makes a handshake holds this until it is over.
 static BY_INDEX: Mutex<Vec<Option<Registered>>> = Mutex::new(Vec::new());
+
+/// Counts the beginnings and ends of stops, so it is odd while objects may move.
+static STOP_EDGES: AtomicU64 = AtomicU64::new(0);
+
+/// A stretch between two stops of the world. It lets a thread in native code read the heap and check afterwards.
+#[derive(Clone, Copy)]
+pub struct Calm(u64);
+
+impl Calm {
+    #[inline(always)]
+    pub fn now() -> Option<Self> {
+        Some(STOP_EDGES.load(Acquire)).filter(|edges| edges % 2 == 0).map(Self)
+    }
+
+    /// `value`, unless objects may have moved before it was read.
+    #[inline(always)]
+    pub fn confirm<T>(self, value: T) -> Option<T> {
+        fence(Acquire);
+        (STOP_EDGES.load(Relaxed) == self.0).then_some(value)
+    }
+}
 
 fn set_by_index(index: u32, entry: Option<Registered>) {
     let (mut threads, index) = (BY_INDEX.lock(), index as usize);
@@ -74,6 +96,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
+        STOP_EDGES.fetch_add(1, SeqCst);
         for thread in self.threads() {
             thread.signals().withdraw(WORLD);
         }
@@ -98,6 +121,8 @@ impl Thread {
         others().for_each(|other| other.await_state(|state| state == STOPPED));
         // Not sooner: a thread that is making a handshake with this one stops only after it.
         self.signals().resume();
+        STOP_EDGES.fetch_add(1, SeqCst);
+        fence(SeqCst);
         operation(self, &mut World { threads })
     }
 
