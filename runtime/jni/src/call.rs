@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use hashbrown::HashSet;
 use parking_lot::Mutex;
 use rjit_classfile::JavaType;
+use rjit_classfile::access::SYNCHRONIZED;
 use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode, NativeFrame};
 use rjit_vm::object::address_or_null;
 use rjit_vm::{JResult, Method, Obj, Thread, Value};
@@ -22,16 +23,19 @@ const REGISTERS: usize = INTEGER_REGISTERS + FLOAT_REGISTERS;
 /// A method has at most 255 arguments.
 const MAX_WORDS: usize = REGISTERS + 256;
 
+/// How many integer or reference arguments beyond Java's registers [`call_wide`] passes on.
+const FEW_SPILLED: usize = 4;
+
 /// Where compiled code passes an argument.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
     Integer(u8),
-    Float,
+    Float(u8),
     Spilled(u8),
 }
 
 /// One argument: its slot in an interpreted frame, and its place among the words of [`call_c`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 struct Move {
     slot: u8,
     source: Source,
@@ -43,15 +47,19 @@ struct Move {
 struct Plan {
     function: usize,
     moves: Box<[Move]>,
-    /// Those that do not go from one of Java's registers to one of C's.
-    far_moves: Box<[Move]>,
     stack_words: usize,
     /// A bit for each reference among the arguments of a [`NativeFrame`].
     references: u8,
+    /// The same for the first spilled arguments, if the method takes no lock and spills few, none of them a float.
+    spilled_references: Option<u8>,
 }
 
 /// Equal plans are shared, so that binding again, or in a class loaded again, takes no more memory.
 static PLANS: LazyLock<Mutex<HashSet<&'static Plan>>> = LazyLock::new(Mutex::default);
+
+fn is_float(java_type: JavaType) -> bool {
+    matches!(java_type, JavaType::Float | JavaType::Double)
+}
 
 impl Plan {
     fn new(method: &Method, function: usize) -> Self {
@@ -61,9 +69,9 @@ impl Plan {
         let (mut java_integers, mut spilled) = (0..INTEGER_ARGUMENTS as u8, 0..u8::MAX);
         let receiver = (!method.is_static()).then_some(JavaType::Reference);
         let moves = receiver.into_iter().chain(method.signature().parameter_types()).map(|java_type| {
-            let is_float = matches!(java_type, JavaType::Float | JavaType::Double);
+            let is_float = is_float(java_type);
             let in_register = match is_float {
-                true => (!floats.is_empty()).then_some(Source::Float),
+                true => floats.clone().next().map(|word| Source::Float((word - INTEGER_REGISTERS) as u8)),
                 false => java_integers.next().map(Source::Integer),
             };
             let source = in_register.or_else(|| spilled.next().map(Source::Spilled)).expect("at most 255 arguments");
@@ -77,8 +85,13 @@ impl Plan {
         });
         let references = NativeFrame::references(method).map(|index| 1 << index).sum();
         let moves: Box<[Move]> = moves.collect();
-        let is_far = |step: &Move| matches!(step.source, Source::Spilled(_)) || usize::from(step.word) >= REGISTERS;
-        Self { function, far_moves: moves.iter().copied().filter(is_far).collect(), moves, stack_words, references }
+        let float_count = method.signature().parameter_types().filter(|&java_type| is_float(java_type)).count();
+        let is_wide = float_count <= FLOAT_REGISTERS && usize::from(spilled.start) <= FEW_SPILLED;
+        let spilled_references = (is_wide && !method.is(SYNCHRONIZED)).then(|| {
+            let spilled = moves.iter().filter(|step| matches!(step.source, Source::Spilled(_)));
+            spilled.enumerate().map(|(index, step)| u8::from(step.is_reference) << index).sum()
+        });
+        Self { function, moves, stack_words, references, spilled_references }
     }
 }
 
@@ -91,8 +104,9 @@ pub fn code_for(method: &Method, address: usize) -> NativeCode {
     let direct: DirectFunction = match (NativeFrame::is_plain(method), method.is_static()) {
         (true, true) => call_in_registers::<true>,
         (true, false) => call_in_registers::<false>,
-        (false, true) => call_by_plan::<true>,
-        (false, false) => call_by_plan::<false>,
+        (false, _) if plan.spilled_references.is_none() => call_by_plan,
+        (false, true) => call_wide::<true>,
+        (false, false) => call_wide::<false>,
     };
     NativeCode { function: call_interpreted, data: std::ptr::from_ref(plan) as usize, direct: Some(direct) }
 }
@@ -124,7 +138,7 @@ fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
 
 /// For compiled code that calls a synchronized method, or one with many arguments.
 #[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
-unsafe extern "C" fn call_by_plan<const IS_STATIC: bool>(
+unsafe extern "C" fn call_by_plan(
     thread: &mut Thread,
     frame: NativeFrame,
     plan: usize,
@@ -141,28 +155,13 @@ unsafe extern "C" fn call_by_plan<const IS_STATIC: bool>(
     let (plan, mut words) = (unsafe { &*(plan as *const Plan) }, [MaybeUninit::uninit(); _]);
     let (method, floats, mark) = (frame.method(), [s, t, u, v, w, x, y, z], thread.handle_mark());
     begin_words(&mut words, thread, method);
-    // Copying every register costs less than asking which are in use.
-    for (index, word) in (1 + usize::from(IS_STATIC)..INTEGER_REGISTERS).take(INTEGER_ARGUMENTS).enumerate() {
-        // SAFETY: the frame has a place for each register.
-        words[word].write(unsafe { pass(frame.argument(index), plan.references >> index & 1 != 0) });
-    }
-    for (word, float) in words[INTEGER_REGISTERS..].iter_mut().zip(floats) {
-        word.write(float.to_bits());
-    }
-    for &Move { source, is_reference, word, .. } in &plan.far_moves {
+    for &Move { source, is_reference, word, .. } in &plan.moves {
         // SAFETY: the plan was made from the method's descriptor, and no safepoint has passed since the call.
         words[usize::from(word)].write(unsafe {
             match source {
-                Source::Float => unreachable!("C has as many float registers as Java"),
+                Source::Float(index) => floats[usize::from(index)].to_bits(),
                 Source::Integer(index) => pass(frame.argument(index.into()), is_reference),
-                Source::Spilled(index) => {
-                    let bits = thread.kernel_argument(INTEGER_ARGUMENTS + usize::from(index));
-                    if is_reference {
-                        Ref::of(Obj::at(bits as usize).map(|object| thread.handle(object))).bits()
-                    } else {
-                        bits
-                    }
-                }
+                Source::Spilled(index) => pass_spilled(thread, index.into(), is_reference),
             }
         });
     }
@@ -184,6 +183,74 @@ unsafe fn pass(place: *mut u64, is_reference: bool) -> u64 {
     // SAFETY: passed on from the caller. Volatile, since a merged load would wait for the frame's separate stores.
     let bits = unsafe { place.read_volatile() };
     if is_reference && bits != 0 { place as u64 } else { bits }
+}
+
+/// What C gets for an argument that came in the thread. A reference needs a handle.
+///
+/// # Safety
+/// `is_reference` is true to the method's descriptor, and no safepoint has passed since the call.
+#[inline(always)]
+unsafe fn pass_spilled(thread: &Thread, index: usize, is_reference: bool) -> u64 {
+    #[inline(never)]
+    fn keep(thread: &Thread, object: Obj<'_>) -> u64 {
+        Ref::of(Some(thread.handle(object))).bits()
+    }
+    let bits = thread.kernel_argument(INTEGER_ARGUMENTS + index);
+    // SAFETY: passed on from the caller.
+    if is_reference { unsafe { Obj::at(bits as usize) }.map_or(0, |object| keep(thread, object)) } else { bits }
+}
+
+/// For a method with a few more arguments than registers. They go straight to their places on C's stack.
+#[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
+unsafe extern "C" fn call_wide<const IS_STATIC: bool>(
+    thread: &mut Thread,
+    frame: NativeFrame,
+    plan: usize,
+    s: f64,
+    t: f64,
+    u: f64,
+    v: f64,
+    w: f64,
+    x: f64,
+    y: f64,
+    z: f64,
+) -> u64 {
+    #[rustfmt::skip]
+    type Wide<R> = unsafe extern "C" fn(
+        u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64,
+    ) -> R;
+    // SAFETY: as in `call_interpreted`.
+    let (plan, method, mark) = (unsafe { &*(plan as *const Plan) }, frame.method(), thread.handle_mark());
+    let spilled_references = plan.spilled_references.unwrap_or(0);
+    // SAFETY: the frame has a place for each register.
+    let [a, b, c, d, e]: [_; INTEGER_ARGUMENTS] =
+        std::array::from_fn(|index| unsafe { pass(frame.argument(index), plan.references >> index & 1 != 0) });
+    // SAFETY: the plan was made from the method's descriptor, and no safepoint has passed since the call.
+    let [f, g, h, i]: [_; FEW_SPILLED] = unsafe {
+        [
+            pass_spilled(thread, 0, spilled_references & 1 != 0),
+            pass_spilled(thread, 1, spilled_references & 2 != 0),
+            pass_spilled(thread, 2, spilled_references & 4 != 0),
+            pass_spilled(thread, 3, spilled_references & 8 != 0),
+        ]
+    };
+    let env = Env::of(NonNull::from(&mut *thread)).address() as u64;
+    let [this, a, b, c, d, e, f, g, h, i] = match IS_STATIC {
+        true => [Ref::of_class(method.class()).bits(), a, b, c, d, e, f, g, h, i],
+        false => [a, b, c, d, e, f, g, h, i, 0],
+    };
+    // SAFETY: the arguments follow the descriptor, and the convention lets a function ignore further ones.
+    let result = run_c(thread, method, || unsafe {
+        if is_float(method.result()) {
+            let function = std::mem::transmute::<usize, Wide<f64>>(plan.function);
+            Returned { integer: 0, float: function(env, this, a, b, c, d, e, f, g, h, i, s, t, u, v, w, x, y, z) }
+        } else {
+            let function = std::mem::transmute::<usize, Wide<u64>>(plan.function);
+            Returned { integer: function(env, this, a, b, c, d, e, f, g, h, i, s, t, u, v, w, x, y, z), float: 0.0 }
+        }
+    });
+    thread.release_handles(mark);
+    result.unwrap_or(0)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]

@@ -5,6 +5,8 @@ public class HotCalls {
     synchronized native Object spill(int a, long b, int c, Object d, Object e, double f, Object g, int when);
     static native double wide(int a, double p, double q, double r, double s, long b, double t, double u, float v, double w,
             Object c, int d, float x, Object e, double y, long f, Object g);
+    native Object fewSpilled(int a, long b, int c, Object d, Object e, double f, Object g, int when);
+    static native float nine(int a, int b, int c, int d, int e, Object f, float x, int g, long h, Object i);
     native int countWrongReads(int reads);
     static native byte narrow(int x);
     static native int changing(int x);
@@ -41,6 +43,8 @@ public class HotCalls {
         try {
             Object chosen = new HotCalls().choose(a, i % 2 == 0, b, i % 10_007 == 0 ? i : -1);
             Object spilled = new HotCalls().spill(i, -i, 3, a, null, 0.5, b, i % 10_009 == 0 ? i : -1);
+            sum += new HotCalls().fewSpilled(i, -i, 3, a, null, 0.5, b, i % 10_037 == 0 ? i : -1) == b ? 0 : 7000;
+            sum += (long) nine(1, 2, 3, 4, 5, b, 6, i, 7, a);
             return sum + (spilled == b ? 0 : 5000) + (chosen == a ? 1 : chosen == b ? 2 : 1000);
         } catch (IllegalStateException e) {
             System.out.println(e.getMessage());

@@ -440,6 +440,14 @@ HOT(jdouble, wide, jint a, jdouble p, jdouble q, jdouble r, jdouble s, jlong b, 
     return sum;
 }
 
+HOT(jobject, fewSpilled, jint a, jlong b, jint c, jobject d, jobject e, jdouble f, jobject g, jint when) {
+    return Java_HotCalls_choose(env, self, g, a + b + c == 6 * f && !e, d, when);
+}
+
+HOT(jfloat, nine, jint a, jint b, jint c, jint d, jint e, jarray f, jfloat x, jint g, jlong h, jarray i) {
+    return a + 2 * b + 3 * c + 4 * d + 5 * e + (f ? JNI(GetArrayLength, f) : -7) + 6 * x + 7 * g + 8 * h + JNI(GetArrayLength, i);
+}
+
 HOT(jint, countWrongReads, jint reads) {
     jclass holder = JNI(GetObjectClass, self);
     jfieldID whole = JNI(GetFieldID, holder, "whole", "J"), half = JNI(GetFieldID, holder, "half", "F");
