@@ -286,7 +286,9 @@ unsafe extern "C" fn call_in_registers<const IS_STATIC: bool>(
 fn run_c(thread: &mut Thread, method: &Method, call: impl FnOnce() -> Returned) -> JResult<u64> {
     let floor = thread.handle_mark();
     let outer_floor = std::mem::replace(&mut thread.native_handles, floor);
-    let returned = thread.blocking(call);
+    thread.enter_c();
+    let returned = call();
+    thread.leave_native();
     thread.native_handles = outer_floor;
     thread.release_handles(floor);
     thread.check()?;

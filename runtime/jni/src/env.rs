@@ -46,7 +46,7 @@ impl Env {
         let thread = unsafe { self.thread().as_mut() };
         thread.leave_native();
         let result = body(thread);
-        thread.enter_native();
+        thread.enter_c();
         result
     }
 

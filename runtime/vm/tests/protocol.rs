@@ -4,11 +4,24 @@
 #[path = "../src/thread/protocol.rs"]
 mod protocol;
 
+use std::sync::atomic::Ordering::AcqRel;
+
 use loom::cell::Cell;
 use loom::sync::atomic::{AtomicU32, fence};
 use loom::thread::{spawn, yield_now};
-use protocol::{Attempt, HANDSHAKING, LockWord, RUNNING, STOPPED, Signals};
+use protocol::{Attempt, HANDSHAKING, IN_C, LockWord, RUNNING, STOPPED, Signals, await_all};
 use rjit_abi::layout::lock::{BIASED, INFLATED, OWNER_SHIFT, TAG_MASK, THIN};
+
+loom::lazy_static! {
+    static ref INTERRUPT: AtomicU32 = AtomicU32::new(0);
+}
+
+/// Of a light fence and a heavy one, either happens before the other. Neither is ordered with an ordinary fence.
+fn light_fence() {
+    INTERRUPT.fetch_add(1, AcqRel);
+}
+
+use light_fence as heavy_fence;
 
 /// One thread's signals, and one object.
 #[derive(Default)]
@@ -42,9 +55,7 @@ impl Shared {
 
     fn while_stopped(&self, operation: impl FnOnce()) {
         self.signals().request(1);
-        while self.signals().state() == RUNNING {
-            yield_now();
-        }
+        await_all([self.signals()].into_iter(), |state| state != RUNNING, |_| yield_now());
         operation();
         self.signals().withdraw(1);
     }
@@ -67,6 +78,8 @@ where
     B: 'static,
 {
     loom::model(move || {
+        // Here, so that making its word orders nothing.
+        light_fence();
         let shared = std::sync::Arc::new(Shared {
             word: AtomicU32::new(word),
             state: AtomicU32::new(STOPPED),
@@ -82,15 +95,17 @@ where
 #[test]
 fn a_thread_that_leaves_native_code_never_overlaps_a_collection() {
     let mutate = |shared: &Shared| {
-        shared.resume();
-        shared.touch();
-        shared.signals().pause(STOPPED);
+        for state in [IN_C, STOPPED] {
+            shared.resume();
+            shared.touch();
+            shared.signals().pause(state);
+        }
     };
     model(
         0,
         mutate,
         |shared| shared.while_stopped(|| shared.touch()),
-        |shared, (), ()| assert_eq!(shared.field.get(), 2),
+        |shared, (), ()| assert_eq!(shared.field.get(), 3),
     );
 }
 

@@ -49,7 +49,7 @@ fn sources(types: impl Iterator<Item = JavaType>) -> impl Iterator<Item = Source
 }
 
 extern "C" fn enter_native(thread: &mut Thread) {
-    thread.enter_native();
+    thread.enter_c();
 }
 
 extern "C" fn leave_native(thread: &mut Thread) {

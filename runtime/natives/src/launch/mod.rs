@@ -22,6 +22,7 @@ known_methods!(RUN_HOOKS = "java/lang/Shutdown" "shutdown" "()V";);
 /// Runs what `options` name, and ends the process. `install_tiers` is called before any Java runs.
 pub fn launch(options: Options, jdk: Jdk, install_tiers: fn(&mut Thread)) -> ! {
     crash::install();
+    rjit_vm::thread::fences::prepare();
     misc::signal::survive_failed_writes();
     rjit_jni::install(&Natives);
     Vm::create(options, jdk, &Natives).unwrap_or_else(|error| fail(error));

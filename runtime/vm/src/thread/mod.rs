@@ -2,6 +2,7 @@
 
 pub(crate) mod bias;
 pub mod continuation;
+pub mod fences;
 pub mod monitor;
 mod peer;
 mod protocol;
@@ -19,6 +20,7 @@ use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
 use rjit_heap::Tlab;
 
+use fences::{heavy_fence, light_fence};
 pub use peer::{Event, Peer, Status};
 
 use crate::interpreter::InterpreterStack;

@@ -5,15 +5,17 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use rjit_abi::layout::lock::*;
 
-use super::{AtomicU32, fence};
+use super::{AtomicU32, fence, heavy_fence, light_fence};
 
 pub const RUNNING: u32 = 0;
 pub const STOPPED: u32 = 1;
 /// Starting a handshake. It holds raw references, so it is stopped for handshakes but not for the world.
 pub const HANDSHAKING: u32 = 2;
+/// Stopped in a call of C. Such calls are many and short, so whoever stops the thread pays for the fence.
+pub const IN_C: u32 = 3;
 
 /// A thread's state, and the reasons for which it is asked to stop. Each side writes its own word and
-/// then, behind a full fence, reads the other's. So at least one of them sees the other.
+/// then, behind a fence, reads the other's. So at least one of them sees the other.
 #[derive(Clone, Copy)]
 pub struct Signals<'a> {
     pub state: &'a AtomicU32,
@@ -29,8 +31,13 @@ impl Signals<'_> {
     /// Gives the requests. Unless there are none, the thread must pause again before it touches anything.
     #[inline(always)]
     pub fn resume(self) -> u32 {
+        let was_in_c = self.state.load(Relaxed) == IN_C;
         self.state.store(RUNNING, Relaxed);
-        fence(SeqCst);
+        if was_in_c {
+            light_fence();
+        } else {
+            fence(SeqCst);
+        }
         self.requests()
     }
 
@@ -50,6 +57,26 @@ impl Signals<'_> {
 
     pub fn withdraw(self, reason: u32) {
         self.poll.fetch_and(!reason, Release);
+    }
+}
+
+/// Returns once each thread, after a request, is sure to stay in a state for which `is_halted` holds.
+/// `wait` passes some time, and is told how often it has done so for one thread.
+pub fn await_all<'a>(threads: impl Iterator<Item = Signals<'a>> + Clone, is_halted: fn(u32) -> bool, wait: fn(u64)) {
+    let await_one = |thread: Signals| {
+        let mut attempts = 0;
+        loop {
+            match thread.state() {
+                state if is_halted(state) => return state,
+                _ => wait(attempts),
+            }
+            attempts += 1;
+        }
+    };
+    // A thread that seems to be in C may have come back, and missed the request.
+    if threads.clone().map(await_one).filter(|&state| state == IN_C).count() != 0 {
+        heavy_fence();
+        threads.for_each(|thread| _ = await_one(thread));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Stopping the world, and handshakes that hold up single threads.
 //!
-//! A thread is `RUNNING` while it may touch objects, and `STOPPED` while it blocks, runs native code or
-//! waits at a poll. The requester raises every thread's poll word, and waits for the states.
+//! A thread is `RUNNING` while it may touch objects, `STOPPED` while it blocks or waits at a poll, and `IN_C`
+//! in native code. The requester raises every thread's poll word, and waits for the states.
 //!
 //! Invariant: no lock of the runtime is held across a safepoint, unless every thread that takes it
 //! does so inside [`Thread::blocking`]. Otherwise a running thread could wait for a stopped one.
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::protocol::{HANDSHAKING, RUNNING, STOPPED, Signals};
+use super::protocol::{HANDSHAKING, IN_C, RUNNING, STOPPED, Signals, await_all};
 use crate::Thread;
 
 /// The bits of the poll word.
@@ -49,6 +49,18 @@ impl Calm {
     pub fn confirm<T>(self, value: T) -> Option<T> {
         fence(Acquire);
         (STOP_EDGES.load(Relaxed) == self.0).then_some(value)
+    }
+}
+
+fn is_stopped(state: u32) -> bool {
+    matches!(state, STOPPED | IN_C)
+}
+
+fn back_off(attempts: u64) {
+    match attempts {
+        ..100 => std::hint::spin_loop(),
+        100..200 => std::thread::yield_now(),
+        _ => std::thread::sleep(Duration::from_micros(20)),
     }
 }
 
@@ -118,7 +130,7 @@ impl Thread {
         // SAFETY: the threads stay attached while the list is locked, and only atomics are touched.
         let others = || threads.iter().filter(|other| other.0 != own).map(|other| unsafe { other.0.as_ref() });
         others().for_each(|other| other.request(WORLD));
-        others().for_each(|other| other.await_state(|state| state == STOPPED));
+        await_all(others().map(Thread::signals), is_stopped, back_off);
         // Not sooner: a thread that is making a handshake with this one stops only after it.
         self.signals().resume();
         STOP_EDGES.fetch_add(1, SeqCst);
@@ -136,7 +148,7 @@ impl Thread {
         // SAFETY: the threads stay attached while the table is locked, and only atomics are touched.
         let targets = || chosen.iter().flatten().map(|target| unsafe { target.0.as_ref() });
         targets().for_each(|target| target.request(HANDSHAKE));
-        targets().for_each(|target| target.await_state(|state| state != RUNNING));
+        await_all(targets().map(Thread::signals), |state| state != RUNNING, back_off);
         operation();
         for target in targets() {
             target.signals().withdraw(HANDSHAKE);
@@ -149,16 +161,6 @@ impl Thread {
         self.signals().request(reason);
         self.stack_limit.store(usize::MAX, SeqCst);
         self.interpreter_limit.store(0, SeqCst);
-    }
-
-    fn await_state(&self, is_awaited: impl Fn(u32) -> bool) {
-        for attempt in (0u64..).take_while(|_| !is_awaited(self.signals().state())) {
-            match attempt {
-                ..100 => std::hint::spin_loop(),
-                100..200 => std::thread::yield_now(),
-                _ => std::thread::sleep(Duration::from_micros(20)),
-            }
-        }
     }
 
     /// Polls after a method's entry met a limit that a request had moved. The limits go back first, so a
@@ -199,6 +201,12 @@ impl Thread {
         self.signals().pause(STOPPED);
     }
 
+    /// The same, around a call of C. Leaving it then takes no fence, and stopping the thread a system call.
+    #[inline(always)]
+    pub fn enter_c(&mut self) {
+        self.signals().pause(IN_C);
+    }
+
     #[inline(always)]
     pub fn leave_native(&mut self) {
         if self.signals().resume() != 0 {
@@ -208,7 +216,7 @@ impl Thread {
 
     /// Whether the thread is blocked or in native code.
     pub fn is_stopped(&self) -> bool {
-        self.signals().state() == STOPPED
+        is_stopped(self.signals().state())
     }
 
     #[cold]
