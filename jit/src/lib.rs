@@ -7,6 +7,7 @@ mod fold;
 mod ir;
 mod loops;
 mod lower;
+pub mod notes;
 mod output;
 mod passes;
 mod request;
@@ -69,13 +70,20 @@ impl Compiler {
     fn optimize<'a>(&self, vm: &'a dyn Vm, request: &'a Request) -> Result<(passes::Unit<'a>, u32), Error> {
         let (graph, bytecode_size) = build::build(vm, request, self.isa.has_native_fma())?;
         let mut unit = passes::Unit::new(graph, vm, request)?;
-        unit.optimize().map(|()| (unit, bytecode_size))
+        unit.optimize()?;
+        unit.graph.take_notes().into_iter().for_each(|notes| vm.receive_notes(notes));
+        Ok((unit, bytecode_size))
     }
 
     pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Error> {
         let (unit, bytecode_size) = self.optimize(vm, request)?;
         let compiled = lower::lower(&unit.graph, &unit.cfg, vm, request, &*self.isa, &mut self.context)?;
-        Ok(Compiled { bytecode_size, ..compiled })
+        Ok(Compiled { bytecode_size, applied: unit.graph.applied, ..compiled })
+    }
+
+    /// Does all but make code, for the sake of the [`notes`].
+    pub fn rehearse(&self, vm: &dyn Vm, request: &Request) -> Result<(), Error> {
+        self.optimize(vm, request).map(drop)
     }
 
     /// The IR that [`Compiler::compile`] would lower, as text without frame states.

@@ -98,6 +98,9 @@ pub struct Compiled {
     pub objects: Vec<ObjectId>,
     /// The bytecodes compiled, those of inlined methods included.
     pub bytecode_size: u32,
+    /// The optimizations that changed something.
+    #[serde(skip)]
+    pub applied: crate::Features,
 }
 
 impl Compiled {

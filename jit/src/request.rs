@@ -37,10 +37,14 @@ features! {
     /// Value numbering, and the removal of checks and branches that earlier ones decide.
     UseValueNumbering,
     EliminateLoads,
+    EliminateStores,
+    EliminateDeadCode,
     DoEscapeAnalysis,
     EliminateAllocations,
     EliminateAutoBox,
     EliminateLocks,
+    /// It needs `EliminateLocks` too.
+    CoarsenLocks,
     ThreadJumps,
     ConvertBranches,
     RotateLoops,

@@ -260,4 +260,9 @@ pub trait Vm {
 
     /// Prints IR dumps and inlining decisions.
     fn log(&self, text: &str);
+    /// Whether the optimizing tier is to keep notes, which do not change the code.
+    fn wants_notes(&self) -> bool {
+        false
+    }
+    fn receive_notes(&self, _: crate::notes::Notes) {}
 }

@@ -71,6 +71,7 @@ impl Builder<'_> {
         let known = ty.class.filter(|&class| vm.is_subtype(class, call.named_class)).or(declared);
         if let Some(target) = known.filter(|_| self.has(Feature::UseCHA)).and_then(|it| vm.sole_target(it, call.method))
         {
+            self.applied(Feature::UseCHA);
             return self.call_known(site, target, args);
         }
 
@@ -98,6 +99,7 @@ impl Builder<'_> {
             for (index, &(class, count)) in classes.iter().enumerate() {
                 let (is_class, share) = (Condition::on(Test::Exactly(class), receiver), count as f32 / rest.max(1.0));
                 let Some(target) = select(class).filter(|_| is_complete || share >= 0.5) else { break };
+                self.applied(Feature::UseTypeProfile);
                 if is_complete && index + 1 == classes.len() && self.folder.decide(is_class) != Ok(false) {
                     self.bet_on(is_class, Reason::TypeProfile)?;
                     return self.call_known(site, target, args);
@@ -141,6 +143,13 @@ impl Builder<'_> {
             }
             Dispatch::Direct => unreachable!("direct calls were made above"),
         };
+        let reason = match self.is_optimizing() {
+            false => "quick tier",
+            true if !self.has(Feature::UseTypeProfile) => "not allowed",
+            true if is_profiled && vm.type_profile(self.at()).classes[0].is_none() => "no receiver seen",
+            true => "many receiver classes",
+        };
+        self.log_decision(call.method, Err(reason));
         self.call(site, target, args)
     }
 
@@ -162,7 +171,7 @@ impl Builder<'_> {
         let info = self.vm.method(method);
         if info.is_boot {
             if info.flags & access::NATIVE != 0 && self.vm.class(info.holder).name == "java/lang/invoke/MethodHandle" {
-                return self.call_handle(site, info.name, args);
+                return self.call_handle(site, method, args);
             }
             if let Some(result) = self.intrinsic(site, method, args)? {
                 return self.finish_call(site, result);
@@ -176,17 +185,21 @@ impl Builder<'_> {
     }
 
     /// `invokeBasic` and `linkTo*`, from which lambda forms are made.
-    fn call_handle(&mut self, site: &mut Site, name: &str, args: &[Value]) -> Step {
+    fn call_handle(&mut self, site: &mut Site, linker: MethodId, args: &[Value]) -> Step {
+        const UNKNOWN: Result<&str, &str> = Err("the method handle is not constant");
+        let name = self.vm.method(linker).name;
         if name == "invokeBasic" {
             if let Some(target) = self.folder.as_object(args[0]).and_then(|handle| self.vm.handle_target(handle)) {
                 return self.call_known(site, target, args);
             }
+            self.log_decision(linker, UNKNOWN);
             let form = self.read_named(args[0], "java/lang/invoke/MethodHandle", "form")?;
             let member = self.read_named(form, "java/lang/invoke/LambdaForm", "vmentry")?;
             let target = self.read_named(member, "java/lang/invoke/MemberName", "vmtarget")?;
             return self.call(site, target, args);
         }
         if let ("linkToNative", Some((&entry_point, args))) = (name, args.split_last()) {
+            self.log_decision(linker, Err("no bytecode"));
             let method =
                 self.read_named(entry_point, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
             let target = self.folder.unary(crate::ir::Unary::Convert(Kind::Int), method);
@@ -205,6 +218,7 @@ impl Builder<'_> {
             let call = if is_dispatched { call } else { Call { dispatch: Dispatch::Direct, ..call } };
             return self.dispatch(site, call, args, name == "linkToInterface", false);
         }
+        self.log_decision(linker, UNKNOWN);
         let target = if is_dispatched {
             let target = self.folder.pure(Op::Leaf(Leaf::SelectMember), &[args[0], member], Type::NATURAL);
             self.require_method(target)?

@@ -270,6 +270,7 @@ impl Builder<'_> {
         // Constants that a caller passed outweigh the profile. Those of a threaded path are part of it.
         let is_open = self.is_threading || self.folder.decide(condition).is_err();
         if (taken == 0.0 || not_taken == 0.0) && is_open && self.may_prune(taken + not_taken) {
+            self.applied(Feature::PruneBranches);
             self.bet_on(condition.is(taken > 0.0), Reason::Unreached)?;
             return self.goto(if taken > 0.0 { target } else { next });
         }

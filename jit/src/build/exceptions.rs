@@ -118,6 +118,9 @@ impl Builder<'_> {
             && held.len() < State::MAX_ELIDED_LOCKS
             && self.has(Feature::EliminateLocks)
         {
+            let frequency = self.frequency();
+            self.applied(Feature::EliminateLocks);
+            self.folder.graph.note_nested_lock(frequency);
             self.frame.nested_locks |= 1 << (self.frame.locks.len() - 1);
             return;
         }

@@ -125,17 +125,19 @@ impl<'a> Builder<'a> {
         decision.ok().map(|_| self.plans[&method].clone())
     }
 
-    pub(super) fn log_decision(&self, method: MethodId, decision: Result<&str, &str>) {
+    pub(super) fn log_decision(&mut self, method: MethodId, decision: Result<&'static str, &'static str>) {
+        let frequency = self.frequency();
+        self.folder.graph.note_call((self.callers.len(), self.scope.bci), method, frequency, decision);
         if self.request.options.print_inlining {
             let (info, indent) = (self.vm.method(method), 2 * self.callers.len() + 4);
             let (verdict, reason) = decision.map_or_else(|it| ("call", it), |it| ("inline", it));
-            let (class, name, bci, frequency) =
-                (self.vm.class(info.holder).name, info.name, self.scope.bci, self.frequency());
+            let (class, name, bci) = (self.vm.class(info.holder).name, info.name, self.scope.bci);
             self.vm.log(&format!("{:indent$}@ {bci} {class}.{name} x{frequency:.3}: {verdict} ({reason})", ""));
         }
     }
 
     pub(super) fn inline(&mut self, site: &mut Site, method: MethodId, plan: Rc<Plan<'a>>, args: &[Value]) -> Step {
+        self.applied(Feature::Inline);
         self.bytecode_size += plan.bytecode.code.bytecode.len() as u32;
         if self.vm.method(method).flags & access::SYNCHRONIZED != 0 {
             self.prepare_for_escape();

@@ -15,6 +15,7 @@ pub(super) fn storage_of(ty: JavaType) -> Storage {
 impl Builder<'_> {
     pub(super) fn parse(&mut self, Decoded { next, instruction, .. }: Decoded) -> Step {
         use Instruction::*;
+        self.folder.graph.note_bytecode(self.callers.len(), self.scope.bci);
         let result = match instruction {
             Nop => Value::NONE,
             NullConst => self.folder.constant(Constant::Null),

@@ -90,6 +90,7 @@ struct Builder<'a> {
 /// The graph of a method, and how many bytecodes went into it.
 pub fn build(vm: &dyn Vm, request: &Request, has_fused_multiply_add: bool) -> Result<(Graph, u32), Error> {
     let mut graph = Graph::new();
+    graph.journal = (request.tier == Tier::Optimizing && vm.wants_notes()).then(Box::default);
     let plan = Rc::new(Plan::new(vm, request.method, request.osr_bci)?);
     let mut builder = Builder {
         folder: Folder::new(&mut graph, vm, &request.options),
@@ -203,6 +204,10 @@ impl Builder<'_> {
 
     fn has(&self, feature: Feature) -> bool {
         self.request.options.has(feature)
+    }
+
+    fn applied(&mut self, feature: Feature) {
+        self.folder.graph.applied.insert(feature);
     }
 
     fn is_optimizing(&self) -> bool {

@@ -141,6 +141,7 @@ impl Folder<'_> {
         }
         let is_match = |it: &&Known| (it.object, it.index) == (object, index) && it.access.is_same_place(access);
         if let Some(known) = self.memory.known.iter().find(is_match) {
+            self.graph.applied.insert(Feature::EliminateLoads);
             return Some(known.value);
         }
         let private = self.memory.private.iter().find(|it| it.object == object)?;

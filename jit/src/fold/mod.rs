@@ -149,6 +149,7 @@ impl<'a> Folder<'a> {
         }
         let key = (op, std::array::from_fn(|index| args.get(index).copied().unwrap_or_default()));
         if let Some(&earlier) = self.numbered.get(&key).filter(|&&it| self.is_dominated_by(self.graph[it].block)) {
+            self.graph.applied.insert(Feature::UseValueNumbering);
             self.refine(earlier, ty);
             return earlier;
         }

@@ -6,6 +6,7 @@
 //! one way in.
 
 mod cfg;
+mod journal;
 pub mod liveness;
 mod op;
 mod print;
@@ -28,6 +29,7 @@ pub use types::Type;
 pub use vector::{Step, VECTOR_SIZE, VectorLoop};
 pub use verify::verify;
 
+use crate::request::Features;
 use crate::vm::{At, ClassId, Constant, Vm};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -99,6 +101,9 @@ pub struct Graph {
     /// For each [`Op::Switch`]: its keys in ascending order, each with the index of its successor.
     pub switches: Vec<Vec<(i32, u32)>>,
     pub vector_loops: Vec<VectorLoop>,
+    /// The optimizations that have changed something.
+    pub applied: Features,
+    pub journal: Option<Box<journal::Journal>>,
     constants: HashMap<Op, Value>,
 }
 
@@ -124,6 +129,8 @@ impl Graph {
             states: PrimaryMap::with_capacity(32),
             switches: Vec::new(),
             vector_loops: Vec::new(),
+            applied: Features::default(),
+            journal: None,
             constants: HashMap::new(),
         };
         graph.floating(Op::Dead, Type::VOID);

@@ -4,8 +4,12 @@ use cranelift_entity::EntitySet;
 
 use super::Unit;
 use crate::ir::{Op, Value};
+use crate::request::Feature;
 
-pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
+pub fn run(Unit { graph, cfg, request, .. }: &mut Unit) {
+    if !request.options.has(Feature::EliminateDeadCode) {
+        return;
+    }
     let all = cfg.order.iter().flat_map(|&block| graph.blocks[block].insts.iter().copied());
     let mut pending: Vec<Value> = all.filter(|&inst| !graph[inst].op.is_removable()).collect();
     let (mut needed, mut seen_states) = (EntitySet::with_capacity(graph.insts.len()), EntitySet::new());
@@ -20,7 +24,9 @@ pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
     }
     for &block in &cfg.order {
         graph.blocks[block].phis.retain(|&phi| needed.contains(phi));
-        graph.blocks[block].insts.retain(|&inst| needed.contains(inst));
+        if graph.blocks[block].insts.extract_if(.., |inst| !needed.contains(*inst)).count() > 0 {
+            graph.applied.insert(Feature::EliminateDeadCode);
+        }
     }
 }
 

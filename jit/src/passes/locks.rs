@@ -5,7 +5,9 @@
 use super::Unit;
 use crate::ir::{Op, Value};
 
-pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
+/// Whether it changed the graph.
+pub fn run(Unit { graph, cfg, .. }: &mut Unit) -> bool {
+    let mut has_changed = false;
     for &block in &cfg.order {
         let (mut kept, mut release) = (Vec::<Value>::new(), None::<usize>);
         for inst in std::mem::take(&mut graph.blocks[block].insts) {
@@ -15,6 +17,7 @@ pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
                 && graph[kept[index]].args.first() == object
             {
                 kept.remove(index);
+                has_changed = true;
                 continue;
             } else if op == Op::MonitorExit {
                 release = Some(kept.len());
@@ -23,4 +26,5 @@ pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
         }
         graph.blocks[block].insts = kept;
     }
+    has_changed
 }

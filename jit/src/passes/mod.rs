@@ -11,6 +11,7 @@ mod threading;
 
 use crate::Error;
 use crate::ir::{self, Cfg, Graph};
+use crate::notes::LockFate;
 use crate::request::{Feature, Request, Tier};
 use crate::vm::Vm;
 
@@ -27,7 +28,8 @@ pub struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     pub fn new(mut graph: Graph, vm: &'a dyn Vm, request: &'a Request) -> Result<Self, Error> {
-        let unit = Self { cfg: Cfg::new(&mut graph), graph, vm, request };
+        let mut unit = Self { cfg: Cfg::new(&mut graph), graph, vm, request };
+        unit.graph.note_built(&unit.cfg);
         unit.inspect("building").map(|()| unit)
     }
 
@@ -47,9 +49,18 @@ impl<'a> Unit<'a> {
         self.inspect(name).map(|()| result)
     }
 
+    /// Runs a pass if it is switched on. Gives whether it changed anything.
+    fn apply(&mut self, feature: Feature, name: &str, pass: impl FnOnce(&mut Self) -> bool) -> Result<bool, Error> {
+        let has_changed = self.request.options.has(feature) && self.run(name, pass)?;
+        if has_changed {
+            self.graph.applied.insert(feature);
+        }
+        Ok(has_changed)
+    }
+
     /// Runs a pass if it is switched on, and simplifies what it changed.
     fn improve(&mut self, feature: Feature, name: &str, pass: impl FnOnce(&mut Self) -> bool) -> Result<bool, Error> {
-        let has_changed = self.request.options.has(feature) && self.run(name, pass)?;
+        let has_changed = self.apply(feature, name, pass)?;
         if has_changed {
             self.run("simplifying", simplify::run)?;
         }
@@ -68,6 +79,8 @@ impl<'a> Unit<'a> {
         {
             self.run("removing dead code", dead_code::run)?;
         }
+        self.graph.note_allocations_left(&self.cfg, escape::MAX_ARRAY_LENGTH);
+        self.graph.note_locks_gone(&self.cfg, LockFate::Unshared);
         for _ in 0..THREADING_ROUNDS {
             if !self.improve(Feature::ThreadJumps, "threading jumps", threading::run)? {
                 break;
@@ -76,12 +89,9 @@ impl<'a> Unit<'a> {
         self.improve(Feature::ConvertBranches, "converting branches", branches::run)?;
         self.optimize_loops()?;
         self.run("removing dead code", dead_code::finish)?;
-        if options.has(Feature::EliminateLocks) {
-            self.run("coarsening locks", locks::run)?;
+        if options.has(Feature::EliminateLocks) && self.apply(Feature::CoarsenLocks, "coarsening locks", locks::run)? {
+            self.graph.note_locks_gone(&self.cfg, LockFate::Coarsened);
         }
-        if options.has(Feature::EliminateLoads) {
-            self.run("removing dead stores", stores::run)?;
-        }
-        Ok(())
+        self.apply(Feature::EliminateStores, "removing dead stores", stores::run).map(drop)
     }
 }

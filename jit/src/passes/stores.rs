@@ -6,7 +6,9 @@ use crate::ir::{Access, Op, Value};
 /// How many later stores are remembered.
 const WINDOW: usize = 16;
 
-pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
+/// Whether it changed the graph.
+pub fn run(Unit { graph, cfg, .. }: &mut Unit) -> bool {
+    let mut has_changed = false;
     for &block in &cfg.order {
         let (mut later, mut dead) = (Vec::<(Access, &[Value])>::new(), Vec::new());
         for &inst in graph.blocks[block].insts.iter().rev() {
@@ -27,5 +29,7 @@ pub fn run(Unit { graph, cfg, .. }: &mut Unit) {
             }
         }
         graph.blocks[block].insts.retain(|inst| !dead.contains(inst));
+        has_changed |= !dead.is_empty();
     }
+    has_changed
 }

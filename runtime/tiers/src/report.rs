@@ -9,7 +9,7 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use rjit_classfile::mutf8;
-use rjit_jit::{Compiled, Error, Tier};
+use rjit_jit::{Compiled, Error, Feature, Tier};
 use rjit_vm::code::CompiledCode;
 use rjit_vm::vm;
 
@@ -60,7 +60,12 @@ impl Reporter {
 
     pub fn compiled(&self, number: u32, target: Target, tier: Tier, compiled: &Compiled, time: Duration) {
         let (bytecodes, size, micros) = (compiled.bytecode_size, compiled.code.len(), time.as_micros());
-        self.print(number, target, level(tier), format_args!("{bytecodes} bytes in, {size} out, {micros} us"));
+        let applied = fmt::from_fn(|f| {
+            let mut applied = Feature::ALL.iter().filter(|&&feature| compiled.applied.contains(feature));
+            applied.try_for_each(|feature| write!(f, " {}", feature.name()))
+        });
+        let outcome = format_args!("{bytecodes} bytes in, {size} out, {micros} us{applied}");
+        self.print(number, target, level(tier), outcome);
     }
 
     pub fn skipped(&self, number: u32, target: Target, tier: Tier, error: &Error) {

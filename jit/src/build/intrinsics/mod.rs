@@ -77,6 +77,7 @@ impl Builder<'_> {
             _ => Ok(None),
         }?;
         if result.is_some() {
+            self.applied(Feature::InlineIntrinsics);
             self.log_decision(method, Ok("intrinsic"));
         }
         Ok(result)

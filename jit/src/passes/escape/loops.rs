@@ -148,6 +148,7 @@ impl Analysis<'_> {
             });
             let fields = Fields { values, locks: 0, mix };
             self.give_name(phi, shape);
+            self.graph.note_flow(first, phi);
             assumptions.merged.push((phi, fields.clone(), inputs));
             path.set(phi, Object::Virtual(fields));
         }
@@ -198,6 +199,7 @@ impl Analysis<'_> {
             }
             if self.paths[latch].fields(next).is_some() {
                 taken.push(next);
+                self.graph.note_flow(next, *phi);
                 still_virtual.push((next, shape.origin));
                 *self.gains.entry(shape.origin).or_default() += self.graph.blocks[latch].frequency;
             } else {

@@ -67,6 +67,7 @@ impl Analysis<'_> {
             self.graph.blocks[block].phis = merge.kept.iter().map(|it| it.0).chain(merge.new_phis).collect();
             merge.kept.into_iter().for_each(|(phi, inputs)| self.graph[phi].args = inputs);
             merge.names.into_iter().for_each(|(name, shape)| self.give_name(name, shape));
+            merge.owners.into_iter().for_each(|((_, input), name)| self.graph.note_flow(input, name));
             merge.gains.into_iter().for_each(|(choice, gain)| *self.gains.entry(choice).or_default() += gain);
             for (&phi, result) in phis.iter().zip(results).filter(|(phi, result)| *phi != result) {
                 self.replace(phi, result);

@@ -26,7 +26,7 @@ use crate::request::{Feature, Options};
 use crate::vm::{Storage, Vm};
 
 /// Longer arrays are always allocated.
-const MAX_ARRAY_LENGTH: i64 = 16;
+pub const MAX_ARRAY_LENGTH: i64 = 16;
 /// After this many attempts no object is mixed, and after that many the pass gives up.
 const ATTEMPTS_WITH_MIXING: usize = 6;
 const MAX_ATTEMPTS: usize = 12;
@@ -51,6 +51,8 @@ struct Analysis<'a> {
     liveness: &'a Liveness,
     lessons: &'a mut Lessons,
     has_failed: bool,
+    /// The instruction that is being visited; none at a merge.
+    user: Option<Value>,
     /// How many values the original graph has.
     original_values: usize,
     shapes: HashMap<Value, Shape>,
@@ -66,7 +68,7 @@ struct Analysis<'a> {
 
 /// Whether it changed the graph.
 pub fn run(unit: &mut Unit) -> bool {
-    let (graph, options) = (&unit.graph, &unit.request.options);
+    let (graph, options) = (&mut unit.graph, &unit.request.options);
     let mut insts = unit.cfg.order.iter().flat_map(|&block| &graph.blocks[block].insts);
     if !insts.any(|&inst| Shape::of(graph, options, inst).is_some()) {
         return false;
@@ -82,6 +84,7 @@ pub fn run(unit: &mut Unit) -> bool {
             liveness: &liveness,
             lessons: &mut lessons,
             has_failed: false,
+            user: None,
             original_values: graph.insts.len(),
             shapes: HashMap::new(),
             tracked: Vec::new(),
@@ -100,10 +103,11 @@ pub fn run(unit: &mut Unit) -> bool {
             analysis.refuse(choice);
         }
         if !analysis.has_failed {
-            unit.graph = analysis.graph;
-            unit.graph.resolve_aliases();
+            *graph = analysis.graph;
+            graph.resolve_aliases();
             return true;
         }
+        graph.note_failed_attempt(&analysis.graph);
     }
     false
 }
@@ -133,6 +137,7 @@ impl Analysis<'_> {
         };
         for inst in std::mem::take(&mut self.graph.blocks[block].insts) {
             self.graph.resolve_args(inst);
+            self.user = Some(inst);
             let (op, state, object) =
                 (self.graph[inst].op, self.graph[inst].state, self.graph[inst].args.first().copied());
             let path = &mut self.paths[block];
@@ -151,6 +156,7 @@ impl Analysis<'_> {
                 path.checkpoint = None;
             }
         }
+        self.user = None;
         if let [next] = self.graph.blocks[block].succs[..]
             && self.cfg.position(next) <= self.cfg.position(block)
         {
@@ -203,6 +209,8 @@ impl Analysis<'_> {
             }
             Op::Load(access) if let Some(access) = self.slot(shape, access, &args) => {
                 let value = fields.get(access).unwrap_or_else(|| self.graph.zero(access.storage.kind()));
+                let feature = if shape.is_box() { Feature::EliminateAutoBox } else { Feature::EliminateAllocations };
+                self.graph.applied.insert(feature);
                 self.replace(inst, value)
             }
             Op::Store(access) if is_mutable && let Some(access) = self.slot(shape, access, &args) => {

@@ -174,6 +174,7 @@ impl Analysis<'_> {
                 _ => Vec::new(),
             };
             let new = self.add(block, shape.op, &args, Type::exactly(shape.class), state);
+            self.graph.note_escape([name, new, value], block, self.user);
             for &(access, value) in fields.values.iter().filter(|_| !shape.is_box()) {
                 match self.paths[block].fields(value) {
                     Some(_) => waiting.push((new, access, value)),

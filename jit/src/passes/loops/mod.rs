@@ -51,10 +51,7 @@ impl Unit<'_> {
     }
 
     fn loop_pass(&mut self, feature: Feature, pass: impl FnOnce(&mut Graph) -> usize) -> Result<bool, Error> {
-        if !self.request.options.has(feature) {
-            return Ok(false);
-        }
-        self.run(feature.name(), |unit| {
+        self.apply(feature, feature.name(), |unit| {
             let is_changed = pass(&mut unit.graph) > 0;
             if is_changed {
                 unit.cfg = Cfg::new(&mut unit.graph);
