@@ -23,7 +23,9 @@ impl<'a> Attribute<'a> {
 /// The attributes of a class, field, method, method body or record component.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Attributes<'a> {
+    /// They may go on past the last attribute.
     bytes: &'a [u8],
+    count: u16,
 }
 
 entry! {
@@ -48,17 +50,21 @@ impl<'a> Attributes<'a> {
     /// Reads a list that follows its count.
     #[inline]
     pub(crate) fn read(reader: &mut Reader<'a>) -> Option<Self> {
-        let count = reader.u16()?;
-        let start = reader.rest;
-        for _ in 0..count {
-            Attribute::read(reader)?;
-        }
-        Some(Self { bytes: &start[..start.len() - reader.rest.len()] })
+        let attributes = Self::at(*reader)?;
+        *reader = Reader::new(attributes.bytes);
+        (0..attributes.count).try_for_each(|_| Attribute::read(reader).map(drop)).map(|()| attributes)
     }
 
+    /// A list that has been read before, and so need not be walked.
+    #[inline]
+    pub(crate) fn at(mut reader: Reader<'a>) -> Option<Self> {
+        Some(Self { count: reader.u16()?, bytes: reader.rest })
+    }
+
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = Attribute<'a>> {
         let mut reader = Reader::new(self.bytes);
-        std::iter::from_fn(move || Attribute::read(&mut reader))
+        (0..self.count).map_while(move |_| Attribute::read(&mut reader))
     }
 
     /// The contents of each attribute with this name.

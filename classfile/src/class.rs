@@ -7,7 +7,7 @@ use crate::attributes::Attributes;
 use crate::code::Code;
 use crate::descriptor::MethodDescriptor;
 use crate::error::{FormatError, malformed};
-use crate::pool::ConstantPool;
+use crate::pool::{ConstantPool, Tag};
 use crate::reader::{Reader, Table};
 
 const MAGIC: u32 = 0xCAFE_BABE;
@@ -42,21 +42,28 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    #[inline]
-    fn parse(reader: &mut Reader<'a>, pool: &ConstantPool<'a>, what: &str) -> Result<Self, FormatError> {
-        let (Some(access), Some(name_index), Some(descriptor_index)) = (reader.u16(), reader.u16(), reader.u16())
-        else {
+    /// Steps over a member, and checks that its name and descriptor can be read.
+    #[inline(always)]
+    fn skip(reader: &mut Reader<'a>, pool: &ConstantPool<'a>, what: &str) -> Result<(), FormatError> {
+        let (Some(_access), Some(name), Some(descriptor)) = (reader.u16(), reader.u16(), reader.u16()) else {
             return Err(FormatError::truncated());
         };
-        let utf8 = |index, part: &str| {
-            pool.utf8(index).ok_or_else(|| match what {
-                "field" => malformed!("Invalid constant pool index {index} for field {part} in class file %s"),
-                _ => malformed!("Illegal constant pool index {index} for method {part} in class file %s"),
-            })
-        };
-        let (name, descriptor) = (utf8(name_index, "name")?, utf8(descriptor_index, "signature")?);
-        let attributes = Attributes::read(reader).ok_or_else(FormatError::truncated)?;
-        Ok(Self { access, name_index, descriptor_index, name, descriptor, attributes })
+        for (index, part) in [(name, "name"), (descriptor, "signature")] {
+            if !pool.has(index, Tag::Utf8) {
+                return Err(match what {
+                    "field" => malformed!("Invalid constant pool index {index} for field {part} in class file %s"),
+                    _ => malformed!("Illegal constant pool index {index} for method {part} in class file %s"),
+                });
+            }
+        }
+        Attributes::read(reader).map(drop).ok_or_else(FormatError::truncated)
+    }
+
+    #[inline(always)]
+    fn at(mut reader: Reader<'a>, pool: &ConstantPool<'a>) -> Option<Self> {
+        let (access, name_index, descriptor_index) = (reader.u16()?, reader.u16()?, reader.u16()?);
+        let (name, descriptor) = (pool.utf8(name_index)?, pool.utf8(descriptor_index)?);
+        Some(Self { access, name_index, descriptor_index, name, descriptor, attributes: Attributes::at(reader)? })
     }
 
     /// Whether any of these access flags is set.
@@ -118,12 +125,13 @@ impl<'a> ClassFile<'a> {
             return Err(malformed!("Interface name has bad constant pool index {index} in class file %s"));
         }
 
-        let mut members = smallvec::SmallVec::<[u32; 64]>::new();
+        let mut members = Vec::new();
         let mut read_members = |what| {
             let count = reader.u16().ok_or_else(FormatError::truncated)?;
+            members.reserve_exact(count.into());
             for _ in 0..count {
                 members.push((bytes.len() - reader.rest.len()) as u32);
-                Member::parse(&mut reader, &pool, what)?;
+                Member::skip(&mut reader, &pool, what)?;
             }
             Ok::<_, FormatError>(count)
         };
@@ -134,15 +142,17 @@ impl<'a> ClassFile<'a> {
         if !reader.rest.is_empty() {
             return Err(malformed!("Extra bytes at the end of class file %s"));
         }
-        let members = members.as_slice().into();
+        let members = members.into();
         Ok(Self { version, pool, access, this_class, super_class, name, interfaces, attributes, members, field_count })
     }
 
     /// The whole file.
+    #[inline]
     pub fn bytes(&self) -> &'a [u8] {
         self.pool.file()
     }
 
+    #[inline]
     pub fn is_interface(&self) -> bool {
         self.access & access::INTERFACE != 0
     }
@@ -155,26 +165,31 @@ impl<'a> ClassFile<'a> {
         self.interfaces.iter().map(|index| self.pool.class_name(index).unwrap_or_default())
     }
 
+    #[inline]
     pub fn fields(&self) -> impl ExactSizeIterator<Item = Member<'a>> + DoubleEndedIterator + Clone {
         self.members[..self.field_count.into()].iter().map(|&offset| self.member_at(offset))
     }
 
+    #[inline]
     pub fn methods(&self) -> impl ExactSizeIterator<Item = Member<'a>> + DoubleEndedIterator + Clone {
         self.members[self.field_count.into()..].iter().map(|&offset| self.member_at(offset))
     }
 
     /// The field at this position in the file.
+    #[inline]
     pub fn field(&self, index: usize) -> Option<Member<'a>> {
         self.members[..self.field_count.into()].get(index).map(|&offset| self.member_at(offset))
     }
 
     /// The method at this position in the file.
+    #[inline]
     pub fn method(&self, index: usize) -> Option<Member<'a>> {
         self.members[self.field_count.into()..].get(index).map(|&offset| self.member_at(offset))
     }
 
+    #[inline(always)]
     fn member_at(&self, offset: u32) -> Member<'a> {
         // `parse` read this member already, so it cannot fail.
-        Member::parse(&mut Reader::new(&self.bytes()[offset as usize..]), &self.pool, "").unwrap_or_default()
+        Member::at(Reader::new(&self.bytes()[offset as usize..]), &self.pool).unwrap_or_default()
     }
 }

@@ -111,7 +111,7 @@ macro_rules! opcodes {
 
         /// For the passes that every method takes before it runs, which keep little of an instruction.
         #[inline(always)]
-        pub(crate) fn decode_inline(code: &[u8], bci: Bci) -> Result<(Instruction<'_>, Bci), DecodeError> {
+        pub fn decode_inline(code: &[u8], bci: Bci) -> Result<(Instruction<'_>, Bci), DecodeError> {
             use {BinaryOp::*, Condition::*, Instruction::*, Kind::*, self::Shuffle::*};
             let reader = Reader::new(code.get(bci.into()..).unwrap_or_default());
             let mut $at = Operands { reader, bci, code_len: code.len() };

@@ -103,13 +103,28 @@ impl JavaType {
     }
 }
 
+/// Looks at eight bytes at a time. A library's search costs more to call than a class name takes.
+#[inline]
+fn find_semicolon(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let (words, rest) = bytes.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(word) ^ (ONES * u64::from(b';'));
+        let zeros = differences.wrapping_sub(ONES) & !differences & ONES << 7;
+        if zeros != 0 {
+            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|&byte| byte == b';')?)
+}
+
 /// Splits the first field descriptor off `bytes`.
 #[inline]
 fn split_field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let element = bytes.iter().position(|&byte| byte != b'[')?;
     let last = match bytes[element] {
         b')' => return None,
-        b'L' => element + bytes[element..].iter().position(|&byte| byte == b';')?,
+        b'L' => element + find_semicolon(&bytes[element..])?,
         _ => element,
     };
     bytes.split_off(..=last)

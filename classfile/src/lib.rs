@@ -30,7 +30,7 @@ pub use attributes::{
 };
 pub use class::{ClassFile, Member, Version};
 pub use code::{Code, Handler};
-pub use decode::{DecodeError, Decoded, Instructions, decode, mnemonic};
+pub use decode::{DecodeError, Decoded, Instructions, decode, decode_inline, mnemonic};
 pub use descriptor::{JavaType, Kind, MethodDescriptor};
 pub use error::{FormatError, FormatErrorKind};
 pub use format::{Names, check_format, check_version};

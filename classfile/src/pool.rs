@@ -16,7 +16,7 @@ macro_rules! numbered {
 
         impl $name {
             #[inline]
-            pub fn from_number(number: u8) -> Option<Self> {
+            pub const fn from_number(number: u8) -> Option<Self> {
                 match number { $($number => Some(Self::$variant),)* _ => None }
             }
         }
@@ -38,6 +38,22 @@ numbered! {
         InvokeSpecial = 7, NewInvokeSpecial = 8, InvokeInterface = 9,
     }
 }
+
+/// By tag: an entry's bytes apart from any text, or 0.
+const ENTRY_SIZES: [u8; 256] = {
+    let (mut sizes, mut tag) = ([0; 256], 0);
+    while tag < sizes.len() {
+        sizes[tag] = match Tag::from_number(tag as u8) {
+            Some(Tag::Utf8 | Tag::Class | Tag::String | Tag::MethodType | Tag::Module | Tag::Package) => 3,
+            Some(Tag::MethodHandle) => 4,
+            Some(Tag::Long | Tag::Double) => 9,
+            Some(_) => 5,
+            None => 0,
+        };
+        tag += 1;
+    }
+    sizes
+};
 
 /// A field, method or interface method reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,20 +118,17 @@ impl<'a> ConstantPool<'a> {
             // The shortest entry has three bytes.
             let Some(&[tag, high, low]) = bytes.get(at..at + 3) else { return Err(FormatError::truncated()) };
             offsets[index] = at as u32;
-            at += match Tag::from_number(tag) {
-                Some(Tag::Utf8) => 3 + usize::from(u16::from_be_bytes([high, low])),
-                Some(Tag::Class | Tag::String | Tag::MethodType | Tag::Module | Tag::Package) => 3,
-                Some(Tag::MethodHandle) => 4,
-                Some(Tag::Long | Tag::Double) if index + 1 == count => {
+            // Tags come in no order that the processor could predict, so the common ones take no branch.
+            let size = usize::from(ENTRY_SIZES[usize::from(tag)]);
+            at += size + usize::from(tag == Tag::Utf8 as u8) * usize::from(u16::from_be_bytes([high, low]));
+            match size {
+                1..=5 => {}
+                0 => return Err(malformed!("Unknown constant tag {tag} in class file %s")),
+                _ if index + 1 == count => {
                     return Err(malformed!("Invalid constant pool entry {index} in class file %s"));
                 }
-                Some(Tag::Long | Tag::Double) => {
-                    index += 1;
-                    9
-                }
-                Some(_) => 5,
-                None => return Err(malformed!("Unknown constant tag {tag} in class file %s")),
-            };
+                _ => index += 1,
+            }
             index += 1;
         }
         reader.rest = bytes.get(at..).ok_or_else(FormatError::truncated)?;
@@ -123,6 +136,7 @@ impl<'a> ConstantPool<'a> {
     }
 
     /// The whole class file.
+    #[inline]
     pub(crate) fn file(&self) -> &'a [u8] {
         self.bytes
     }
@@ -144,6 +158,11 @@ impl<'a> ConstantPool<'a> {
     fn contents(&self, index: u16, expected: Tag) -> Option<Reader<'a>> {
         let mut reader = Reader::new(self.bytes.get(*self.offsets.get(usize::from(index))? as usize..)?);
         (reader.u8()? == expected as u8).then_some(reader)
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, index: u16, tag: Tag) -> bool {
+        self.contents(index, tag).is_some()
     }
 
     #[inline]

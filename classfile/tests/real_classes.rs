@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rjit_classfile::flow::{Blocks, Liveness, SlotKinds};
+use rjit_classfile::flow::{Block, Blocks, Liveness, SlotKinds};
 use rjit_classfile::*;
 
 fn class_files_in(folder: &Path) -> Vec<Vec<u8>> {
@@ -85,6 +85,9 @@ fn check_flow(file: &ClassFile, method: &Member, code: Code) {
     let inlined = inline_subroutines(&code, &file.pool).unwrap();
     let code = inlined.as_ref().map_or(code, InlinedCode::code);
     let blocks = Blocks::new(&code, &file.pool).unwrap();
+    let outline = Blocks::outline(&code).unwrap();
+    assert!(outline.iter().copied().eq(blocks.iter().map(|&block| Block { entry_depth: None, ..block })));
+    assert_eq!(outline.census, blocks.census);
     let (liveness, kinds) = (Liveness::new(&blocks), SlotKinds::new(&blocks, method, &file.pool));
     for (index, block) in blocks.iter().enumerate() {
         assert_eq!(kinds.at_entry(index).map(|frame| frame.stack.len() as u16), block.entry_depth);

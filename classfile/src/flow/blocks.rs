@@ -44,6 +44,43 @@ pub struct Block {
     pub is_backward_target: bool,
 }
 
+/// How many instructions of some kinds a method has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Conditional ones.
+    pub branches: u32,
+    /// The cases and the default of each switch.
+    pub switch_targets: u32,
+    /// Virtual and interface calls, casts and `instanceof`.
+    pub type_sites: u32,
+    pub monitor_entries: u32,
+}
+
+/// What an opcode alone says of its instruction. A length of 0 means that it must be decoded.
+#[derive(Clone, Copy)]
+struct Shape {
+    length: u8,
+    is_type_site: bool,
+}
+
+/// Stepping by this table takes no jump that depends on the opcode, which the processor would mispredict.
+const SHAPES: [Shape; 256] = {
+    let mut shapes = [Shape { length: 0, is_type_site: false }; 256];
+    let mut opcode = 0;
+    while opcode < shapes.len() {
+        let length = match opcode {
+            0..=15 | 26..=53 | 59..=131 | 133..=152 | 190 | 195 => 1,
+            16 | 18 | 21..=25 | 54..=58 | 188 => 2,
+            17 | 19 | 20 | 132 | 178..=184 | 187 | 189 | 192 | 193 => 3,
+            185 | 186 => 5,
+            _ => 0,
+        };
+        shapes[opcode] = Shape { length, is_type_site: matches!(opcode, 182 | 185 | 192 | 193) };
+        opcode += 1;
+    }
+    shapes
+};
+
 const INSTRUCTION: u8 = 1;
 const STARTS_BLOCK: u8 = 2;
 const HANDLER: u8 = 4;
@@ -54,6 +91,7 @@ const BACKWARD_TARGET: u8 = 16;
 #[derive(Clone, Debug)]
 pub struct Blocks<'a> {
     pub code: Code<'a>,
+    pub census: Census,
     blocks: Vec<Block>,
 }
 
@@ -66,9 +104,14 @@ impl std::ops::Deref for Blocks<'_> {
 
 impl<'a> Blocks<'a> {
     pub fn new(code: &Code<'a>, pool: &ConstantPool) -> Result<Self, FlowError> {
-        let mut blocks = Self { code: *code, blocks: split(code)? };
+        let mut blocks = split::<true>(code)?;
         blocks.find_depths(pool)?;
         Ok(blocks)
+    }
+
+    /// The blocks of code that is known to be sound, several times sooner: without checks, and without depths.
+    pub fn outline(code: &Code<'a>) -> Result<Self, FlowError> {
+        split::<false>(code)
     }
 
     /// The index of the block that contains a bytecode.
@@ -130,14 +173,21 @@ impl<'a> Blocks<'a> {
     }
 }
 
-fn split(code: &Code) -> Result<Vec<Block>, FlowError> {
+fn split<'a, const IS_CHECKED: bool>(code: &Code<'a>) -> Result<Blocks<'a>, FlowError> {
     let len = Bci::try_from(code.bytecode.len()).ok().filter(|&len| len > 0).ok_or(FlowError::FallsOffEnd)?;
     let mut marks = SmallVec::<[u8; 256]>::from_elem(0, usize::from(len) + 1);
+    let (marks, mut census) = (marks.as_mut_slice(), Census::default());
     marks[0] = STARTS_BLOCK;
     let mut bci = 0;
     while bci < len {
-        let (instruction, next) = decode_inline(code.bytecode, bci).map_err(|error| FlowError::Decode(bci, error))?;
         marks[usize::from(bci)] |= INSTRUCTION;
+        let shape = SHAPES[usize::from(code.bytecode[usize::from(bci)])];
+        census.type_sites += u32::from(shape.is_type_site);
+        if !IS_CHECKED && shape.length != 0 {
+            bci = bci.saturating_add(shape.length.into());
+            continue;
+        }
+        let (instruction, next) = decode_inline(code.bytecode, bci).map_err(|error| FlowError::Decode(bci, error))?;
         let locals_needed = match instruction {
             Instruction::Load(kind, local) | Instruction::Store(kind, local) => local.checked_add(kind.slots()),
             Instruction::Increment(local, _) => local.checked_add(1),
@@ -145,12 +195,21 @@ fn split(code: &Code) -> Result<Vec<Block>, FlowError> {
             _ => Some(0),
         };
         locals_needed.filter(|&needed| needed <= code.max_locals).ok_or(FlowError::BadLocal(bci))?;
-        if instruction.branch_target().is_some() || !instruction.falls_through() {
-            marks[usize::from(next)] |= STARTS_BLOCK;
-            for target in instruction.targets() {
-                let direction = if target <= bci { BACKWARD_TARGET } else { 0 };
-                marks[usize::from(target)] |= STARTS_BLOCK | JUMP_TARGET | direction;
+        let mut jump_to = |target: Bci| {
+            marks[usize::from(target)] |= STARTS_BLOCK | JUMP_TARGET | (BACKWARD_TARGET * u8::from(target <= bci));
+        };
+        let target = instruction.branch_target().inspect(|&target| jump_to(target));
+        match instruction {
+            Instruction::Switch(switch) => {
+                jump_to(switch.default);
+                switch.cases().for_each(|(_, target)| jump_to(target));
+                census.switch_targets += 1 + switch.case_count() as u32;
             }
+            Instruction::MonitorEnter => census.monitor_entries += 1,
+            _ => census.branches += u32::from(target.is_some() && instruction.falls_through()),
+        }
+        if target.is_some() || !instruction.falls_through() {
+            marks[usize::from(next)] |= STARTS_BLOCK;
         }
         bci = next;
     }
@@ -163,25 +222,25 @@ fn split(code: &Code) -> Result<Vec<Block>, FlowError> {
         marks[usize::from(handler.target)] |= STARTS_BLOCK | HANDLER;
     }
 
-    let mut blocks: Vec<Block> = Vec::new();
-    for (bci, &mark) in (0..len).zip(&marks).filter(|&(_, &mark)| mark != 0) {
+    let marks = &marks[..len.into()];
+    let mut blocks = Vec::with_capacity(2 * census.branches as usize + 2);
+    let mut start = 0;
+    while let Some((&mark, rest)) = marks[start..].split_first() {
         if mark & INSTRUCTION == 0 {
-            return Err(FlowError::Misaligned(bci));
+            return Err(FlowError::Misaligned(start as Bci));
         }
-        if let Some(open) = blocks.last_mut() {
-            if mark & STARTS_BLOCK == 0 { open.last = bci } else { open.end = bci }
-        }
-        if mark & STARTS_BLOCK != 0 {
-            blocks.push(Block {
-                start: bci,
-                last: bci,
-                end: len,
-                entry_depth: None,
-                is_handler: mark & HANDLER != 0,
-                is_jump_target: mark & JUMP_TARGET != 0,
-                is_backward_target: mark & BACKWARD_TARGET != 0,
-            });
-        }
+        let rest = &rest[..rest.iter().position(|mark| mark & STARTS_BLOCK != 0).unwrap_or(rest.len())];
+        let (last, end) = (rest.iter().rposition(|&mark| mark != 0).map_or(0, |at| at + 1), start + 1 + rest.len());
+        blocks.push(Block {
+            start: start as Bci,
+            last: (start + last) as Bci,
+            end: end as Bci,
+            entry_depth: None,
+            is_handler: mark & HANDLER != 0,
+            is_jump_target: mark & JUMP_TARGET != 0,
+            is_backward_target: mark & BACKWARD_TARGET != 0,
+        });
+        start = end;
     }
-    Ok(blocks)
+    Ok(Blocks { code: *code, census, blocks })
 }

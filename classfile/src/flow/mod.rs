@@ -6,6 +6,6 @@ mod blocks;
 mod kinds;
 mod liveness;
 
-pub use blocks::{Block, Blocks, FlowError};
+pub use blocks::{Block, Blocks, Census, FlowError};
 pub use kinds::{FrameKinds, SlotKinds};
 pub use liveness::{Liveness, LocalSet};

@@ -47,7 +47,7 @@ pub use config::{Config, HeapError, Policy};
 pub use deduplicate::StringLayout;
 pub use heap::Heap;
 pub use machine::available_memory;
-pub use memory::reserve;
+pub use memory::{populate, prefer_huge_pages, reserve};
 pub use mutators::Mutators;
 pub use object::{align, array_size, compress, decompress, object_size, shift};
 pub use references::ReferenceLayout;

@@ -49,13 +49,13 @@ impl Drop for Mapping {
 }
 
 /// Takes all the page faults of `range` in one system call. A hint: the contents do not change.
-pub(crate) fn populate(range: Range<usize>) {
+pub fn populate(range: Range<usize>) {
     // SAFETY: this advice changes no memory.
     unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_POPULATE_WRITE) };
 }
 
 /// Asks that `range` be backed by huge pages when it is touched.
-pub(crate) fn prefer_huge_pages(range: Range<usize>) {
+pub fn prefer_huge_pages(range: Range<usize>) {
     // SAFETY: this advice changes no memory.
     unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_HUGEPAGE) };
 }

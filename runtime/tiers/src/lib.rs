@@ -45,7 +45,7 @@ struct Tiering {
 }
 
 /// Turns compilation on, unless the options say otherwise. Call it before any Java runs.
-pub fn install(_running: &mut Thread) {
+pub fn install(thread: &mut Thread) {
     let Some(settings) = Settings::new(&vm().options) else { return };
     vm().set_tiers(Box::leak(Box::new(Tiering {
         ledger: Mutex::default(),
@@ -55,6 +55,7 @@ pub fn install(_running: &mut Thread) {
         reporter: Reporter::new(vm().options.print_compilation, vm().options.perf_map),
         settings,
     })));
+    rjit_vm::lookahead::start(thread);
 }
 
 impl Tiers for Tiering {
@@ -152,6 +153,9 @@ impl Tiers for Tiering {
     }
 
     fn before_exit(&self, thread: &mut Thread) {
-        thread.blocking(|| self.cache.as_ref().inspect(|cache| cache.close()));
+        thread.blocking(|| {
+            rjit_vm::lookahead::save();
+            self.cache.as_ref().inspect(|cache| cache.close())
+        });
     }
 }

@@ -18,6 +18,7 @@ pub mod intrinsics;
 pub mod known;
 pub mod library;
 pub mod link;
+pub mod lookahead;
 pub mod metadata;
 pub mod native;
 pub mod object;

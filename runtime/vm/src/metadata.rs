@@ -12,14 +12,19 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use rjit_abi::layout::space::METADATA;
 
-struct Arena {
-    top: usize,
-    /// Freed blocks, by size.
-    free: Option<HashMap<usize, Vec<u32>>>,
-}
+static TOP: AtomicUsize = AtomicUsize::new(METADATA.start);
+/// Freed blocks, by size.
+static FREE: Mutex<Option<HashMap<usize, Vec<u32>>>> = Mutex::new(None);
+static FREE_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// What classes hold outside this space.
+static CHARGED: AtomicUsize = AtomicUsize::new(0);
 
-static ARENA: Mutex<Arena> = Mutex::new(Arena { top: METADATA.start, free: None });
-static USED: AtomicUsize = AtomicUsize::new(0);
+/// Freed blocks are not worth looking through until they add up to this.
+const LEAST_TO_REUSE: usize = 64 << 10;
+/// Pages are taken from the kernel this many bytes at a time, which costs half as much as their faults.
+const STEP: usize = 128 << 10;
+/// Past this, a huge page is a small part of the whole.
+const HUGE_PAGES_START: usize = METADATA.start + (12 << 20);
 
 /// Large sizes are rounded to one of eight steps between powers of two, so that freed blocks fit again.
 fn block_size(size: usize) -> usize {
@@ -29,28 +34,45 @@ fn block_size(size: usize) -> usize {
 /// Returns `size` zeroed bytes, aligned to 8.
 pub(crate) fn allocate_bytes(size: usize) -> *mut u8 {
     let size = block_size(size);
-    USED.fetch_add(size, Ordering::Relaxed);
-    let mut arena = ARENA.lock();
-    if let Some(address) = arena.free.as_mut().and_then(|free| free.get_mut(&size)?.pop()) {
+    if FREE_BYTES.load(Ordering::Relaxed) >= LEAST_TO_REUSE
+        && let Some(address) = FREE.lock().as_mut().and_then(|free| free.get_mut(&size)?.pop())
+    {
+        FREE_BYTES.fetch_sub(size, Ordering::Relaxed);
         let block = address as usize as *mut u8;
         // SAFETY: the block was freed with this size, and nothing else refers to it.
         unsafe { block.write_bytes(0, size) };
         return block;
     }
-    let address = arena.top;
-    arena.top += size;
-    if arena.top > METADATA.end {
+    extend(size)
+}
+
+/// Zeroed bytes that are never freed.
+pub(crate) fn allocate_for_ever(size: usize) -> &'static mut [u8] {
+    // SAFETY: the block is fresh and has this size.
+    unsafe { std::slice::from_raw_parts_mut(extend(size.next_multiple_of(8)), size) }
+}
+
+fn extend(size: usize) -> *mut u8 {
+    let start = TOP.fetch_add(size, Ordering::Relaxed);
+    let entered = start.next_multiple_of(STEP)..(start + size).next_multiple_of(STEP);
+    if entered.end > METADATA.end {
         crate::fatal(format_args!("class metadata has outgrown its limit of {} MB", METADATA.len() >> 20));
     }
-    address as *mut u8
+    if entered.contains(&HUGE_PAGES_START) {
+        rjit_heap::prefer_huge_pages(HUGE_PAGES_START..METADATA.end);
+    }
+    if !entered.is_empty() {
+        rjit_heap::populate(entered);
+    }
+    start as *mut u8
 }
 
 /// # Safety
 /// The block came from [`allocate_bytes`] with this size, and is never used again.
 pub(crate) unsafe fn free_bytes(block: *const u8, size: usize) {
     let size = block_size(size);
-    USED.fetch_sub(size, Ordering::Relaxed);
-    ARENA.lock().free.get_or_insert_default().entry(size).or_default().push(block as u32);
+    FREE_BYTES.fetch_add(size, Ordering::Relaxed);
+    FREE.lock().get_or_insert_default().entry(size).or_default().push(block as u32);
 }
 
 pub fn allocate<T>(value: T) -> &'static T {
@@ -95,12 +117,13 @@ pub(crate) unsafe fn free<T>(value: &T) {
 
 /// Counts memory that classes hold outside this space, or with a negative size gives it back.
 pub(crate) fn charge(size: isize) {
-    USED.fetch_add(size as usize, Ordering::Relaxed);
+    CHARGED.fetch_add(size as usize, Ordering::Relaxed);
 }
 
 /// Bytes in use, which `-XX:MaxMetaspaceSize` limits.
 pub fn used() -> usize {
-    USED.load(Ordering::Relaxed)
+    let [free, charged, top] = [&FREE_BYTES, &CHARGED, &TOP].map(|count| count.load(Ordering::Relaxed));
+    top - METADATA.start + charged - free
 }
 
 pub fn address_of<T: ?Sized>(value: &T) -> u32 {

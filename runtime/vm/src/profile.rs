@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rjit_abi::layout::profile as cell;
-use rjit_classfile::{Bci, Code, Instruction, Instructions, InvokeKind};
+use rjit_classfile::flow::{Blocks, Census};
+use rjit_classfile::{Bci, Code, Instruction, InvokeKind};
 
 use crate::{Class, Method, metadata};
 
@@ -96,12 +97,14 @@ impl Profile {
 impl Method {
     /// The profile, made empty if the method has none yet.
     pub fn ensure_profile(&self) -> &'static Profile {
+        self.profile_for(|| self.code().and_then(|code| Some(Blocks::outline(&code).ok()?.census)).unwrap_or_default())
+    }
+
+    pub(crate) fn profile_for(&self, census: impl FnOnce() -> Census) -> &'static Profile {
         self.activity().profile.get_or_init(|| {
-            let mut end = cell::HEADER_CELLS as usize;
-            let mut instructions = Instructions::new(self.code().map_or(&[], |code| code.bytecode));
-            while let Some(decoded) = &instructions.next() {
-                end += cell_count(&decoded.instruction) as usize;
-            }
+            let Census { branches, switch_targets, type_sites, .. } = census();
+            let end =
+                cell::HEADER_CELLS + branches * cell::BRANCH_CELLS + switch_targets + type_sites * cell::TYPE_CELLS;
             let profile = Profile { cells: metadata::allocate_slice((0..end).map(|_| AtomicU32::new(0))) };
             profile.set_budget(crate::vm().tiers().map_or(i32::MAX, |tiers| tiers.first_budget()));
             profile

@@ -50,7 +50,7 @@ fn is_barred(thread: &Thread, target: Target) -> bool {
 impl Cache {
     /// Installs the best version that holds and is better than what `target` has. It passes no safepoint.
     pub fn install_best(&self, tiering: &Tiering, thread: &mut Thread, target: Target) -> Lookup {
-        if self.pack.rows().is_empty() {
+        if !self.pack.has_versions() {
             return Lookup::Nothing;
         }
         let positions = self.pack.find(self.code_key(thread, target));

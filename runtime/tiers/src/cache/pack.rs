@@ -126,6 +126,7 @@ pub struct Pack {
     /// Keys are hashes, so their top bits lead to within a few rows: this has the first row of each bucket.
     buckets: Vec<u32>,
     usage: Vec<AtomicU8>,
+    has_versions: bool,
     reader: Option<File>,
     writer: Mutex<Writer>,
 }
@@ -144,7 +145,8 @@ impl Pack {
             buckets.resize(bucket_of(row.key, count) + 1, position);
         }
         buckets.resize(count, rows.len() as u32);
-        (Self { stem, program, rows, buckets, usage, reader, writer: Mutex::default() }, error)
+        let has_versions = rows.iter().any(|row| !row.is_sole);
+        (Self { stem, program, rows, buckets, usage, has_versions, reader, writer: Mutex::default() }, error)
     }
 
     /// Moves the program to the back of the line for eviction.
@@ -163,6 +165,11 @@ impl Pack {
 
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// Whether any entry is of the kind that has versions, as code is.
+    pub fn has_versions(&self) -> bool {
+        self.has_versions
     }
 
     /// The positions of a key's rows, the highest rank first.

@@ -61,6 +61,9 @@ impl BootPath {
     }
 
     pub(super) fn load(&self, thread: &mut Thread, name: &[u8]) -> JResult<Option<&'static Class>> {
+        if let Some(class) = super::prepared::load(thread, name)? {
+            return Ok(Some(class));
+        }
         let loader = vm().boot_loader();
         let found = self.read(loader.module_of(split_package(name).0).name(), name).map_err(|error| {
             thread.throw(&errors::INTERNAL, format_args!("cannot read {} from the JDK: {error}", mutf8::to_str(name)))
@@ -83,7 +86,7 @@ impl BootPath {
             }
         }
         let Some(module) = module else { return Ok(None) };
-        Ok(self.image.read_class(module.as_bytes(), name)?.map(|bytes| (bytes, None)))
+        Ok(self.image.read_class(module.as_bytes(), name, |size| vec![0; size].into())?.map(|bytes| (bytes, None)))
     }
 
     /// The entry of the appended path from which a class of this package has been loaded.

@@ -74,6 +74,7 @@ impl Loader {
         // SAFETY: the bytes last until `bytes` is dropped, or else as long as the class.
         let file = self.parse(thread, unsafe { &*bytes.0 }, how)?;
         let class = self.derive(thread, file, how)?;
+        metadata::charge(bytes.0.len() as isize);
         std::mem::forget(bytes);
 
         let Some(mirror) = thread.rooted(class.mirror).map(|mirror| thread.handle(mirror)) else {
@@ -93,9 +94,7 @@ impl Loader {
             let loader = self.object(thread).map(|loader| thread.handle(loader));
             ADD_CLASS.call(thread, &[loader.into(), mirror.into()])?;
         }
-        counters::CLASSES_LOADED.add(1);
-        vm().tiers().inspect(|tiers| tiers.class_defined(class));
-        vm().log_class_load(class, how.source);
+        class.announce(how.source);
         Ok(class)
     }
 
@@ -146,14 +145,34 @@ impl Loader {
         let heir = access_control::Heir { name, access: file.access, loader: self, module };
         heir.check_supertypes(thread, superclass, &interfaces)?;
 
+        let blueprint = Blueprint::of_file(file, heir, superclass, interfaces, how.hidden)
+            .map_err(|overridden| overrides_final(thread, name, overridden))?;
+        let mirror = new_mirror(thread, Statics::of(&blueprint.fields))?;
+        let class = blueprint.build(thread, mirror);
+        class.interfaces.iter().copied().chain(superclass).for_each(|supertype| class.retain_class(thread, supertype));
+        if class.is_mirror_class() {
+            give_early_classes_mirrors(thread, class)?;
+        }
+        Ok(class)
+    }
+}
+
+impl<'a> Blueprint<'a> {
+    /// The error is a final method that the class overrides.
+    pub fn of_file(
+        file: ClassFile<'static>,
+        heir: access_control::Heir<'a>,
+        superclass: Option<&'static Class>,
+        interfaces: Vec<&'static Class>,
+        hidden: Option<Hidden>,
+    ) -> Result<Self, &'static Method> {
+        let access_control::Heir { name, loader, module, .. } = heir;
         let mut methods: Vec<_> =
             file.methods().enumerate().map(|(position, member)| Method::new(0, position, &member)).collect();
         let shares_package_with = |class: &Class| heir.shares_package_with(class);
-        let vtable = Overrider { file: &file, superclass, shares_package_with: &shares_package_with }
-            .plan(&mut methods)
-            .map_err(|overridden| overrides_final(thread, name, overridden))?;
-        let Layout { fields, fields_end, shape } = Layout::new(&file, superclass, self.is_boot());
-        let mirror = new_mirror(thread, Statics::of(&fields))?;
+        let vtable =
+            Overrider { file: &file, superclass, shares_package_with: &shares_package_with }.plan(&mut methods)?;
+        let Layout { fields, fields_end, shape } = Layout::new(&file, superclass, loader.is_boot());
 
         let finalize = super::method::signature_hash(b"finalize", b"()V");
         let finalizer = (methods.iter().filter(|method| method.hash == finalize))
@@ -164,16 +183,16 @@ impl Loader {
         });
         let traits = [
             (file.is_interface(), abi::IS_INTERFACE),
-            (how.hidden.is_some(), abi::IS_HIDDEN),
+            (hidden.is_some(), abi::IS_HIDDEN),
             (is_finalizable, abi::IS_FINALIZABLE),
-            (self.is_boot() && name == b"java/lang/Class", IS_MIRROR),
+            (loader.is_boot() && name == b"java/lang/Class", IS_MIRROR),
         ];
-        let class = Blueprint {
+        Ok(Self {
             name,
             access: file.access & access::CLASS_MASK,
             traits: traits.iter().map(|&(has, bit)| if has { bit } else { 0 }).sum(),
             java_type: JavaType::Reference,
-            loader: self,
+            loader,
             module,
             superclass,
             display_parent: superclass.filter(|_| !file.is_interface()),
@@ -186,15 +205,9 @@ impl Loader {
             methods,
             vtable,
             is_unloadable: vm().options.class_unloading
-                && (!self.is_permanent() || how.hidden.is_some_and(|hidden| !hidden.is_strong)),
+                && (!loader.is_permanent() || hidden.is_some_and(|hidden| !hidden.is_strong)),
             file: Some(file),
-        }
-        .build(thread, mirror);
-        class.interfaces.iter().copied().chain(superclass).for_each(|supertype| class.retain_class(thread, supertype));
-        if class.is_mirror_class() {
-            give_early_classes_mirrors(thread, class)?;
-        }
-        Ok(class)
+        })
     }
 }
 
@@ -222,15 +235,35 @@ fn statics_start(own_shape: &Shape) -> u32 {
 fn give_early_classes_mirrors(thread: &mut Thread, mirror_class: &'static Class) -> JResult<()> {
     known::CLASS.bind(mirror_class);
     for class in super::all_classes() {
-        let mut statics = Statics::of(class.fields);
-        assert!(class == mirror_class || statics.size == 0, "{class} is loaded too early to have static fields");
-        statics.size = statics.size.saturating_sub(mirror_class.instance_size());
+        let statics = class.statics();
+        assert!(
+            class == mirror_class || !class.fields.iter().any(Field::is_static),
+            "{class} is loaded too early to have static fields"
+        );
         new_mirror(thread, statics)?.inspect(|&mirror| class.adopt_mirror(thread, mirror));
     }
     Ok(())
 }
 
 impl Class {
+    /// What its mirror needs.
+    pub(super) fn statics(&self) -> Statics {
+        let statics = Statics::of(self.fields);
+        Statics { size: statics.size.saturating_sub(statics_start(&self.shape)), ..statics }
+    }
+
+    /// From here on it is among [`super::all_classes`].
+    pub(super) fn come_alive(&'static self, thread: &Thread, mirror: Option<Handle>) {
+        mirror.inspect(|&mirror| self.adopt_mirror(thread, mirror));
+        ALL.lock().push(self);
+    }
+
+    pub(super) fn announce(&'static self, source: Option<&str>) {
+        counters::CLASSES_LOADED.add(1);
+        vm().tiers().inspect(|tiers| tiers.class_defined(self));
+        vm().log_class_load(self, source);
+    }
+
     fn adopt_mirror(&self, thread: &Thread, mirror: Handle) {
         let mirror = mirror.get(thread);
         // SAFETY: `new_mirror` made the object.
@@ -285,7 +318,14 @@ impl Blueprint<'_> {
     }
 
     /// Passes no safepoint. From here on a collection can unload the class, so `mirror` must stay held.
-    pub fn build(mut self, thread: &Thread, mirror: Option<Handle>) -> &'static Class {
+    pub fn build(self, thread: &Thread, mirror: Option<Handle>) -> &'static Class {
+        let class = self.place(thread);
+        class.come_alive(thread, mirror);
+        class
+    }
+
+    /// Makes a class that has no mirror yet, and that nothing lists.
+    pub fn place(mut self, _running: &Thread) -> &'static Class {
         let (below, modifiers) = (vtable_size(self.vtable.len()), self.modifiers());
         let place = metadata::allocate_bytes(below + size_of::<Class>()).wrapping_add(below).cast::<Class>();
         let address = place as u32;
@@ -306,7 +346,8 @@ impl Blueprint<'_> {
         }
 
         let mut all_interfaces: Vec<&'static Class> =
-            self.superclass.map_or(Vec::new(), |class| class.all_interfaces.to_vec());
+            Vec::with_capacity(self.superclass.map_or(0, |class| class.all_interfaces.len()) + 8);
+        self.superclass.inspect(|class| all_interfaces.extend(class.all_interfaces));
         for interface in self.interfaces.iter().flat_map(|direct| std::iter::once(direct).chain(direct.all_interfaces))
         {
             if !all_interfaces.contains(interface) {
@@ -353,7 +394,7 @@ impl Blueprint<'_> {
             methods,
             vtable_length: self.vtable.len() as u32,
             fields_end: self.fields_end,
-            interface_hash: xxhash_rust::xxh3::xxh3_64(self.name) as u32,
+            interface_hash: Class::interface_hash_of(self.name),
             depth,
             initializing_thread: AtomicU32::new(0),
             nest_host: Link::empty(),
@@ -366,13 +407,9 @@ impl Blueprint<'_> {
             inlined: OnceLock::new(),
         };
         // SAFETY: the block is fresh and aligned, with room for a class at `place`.
-        let class = unsafe {
+        unsafe {
             place.write(class);
             &*place
-        };
-        metadata::charge(class.file.as_ref().map_or(0, |file| file.bytes().len() as isize));
-        mirror.inspect(|&mirror| class.adopt_mirror(thread, mirror));
-        ALL.lock().push(class);
-        class
+        }
     }
 }

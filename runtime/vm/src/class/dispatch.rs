@@ -6,7 +6,6 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use hashbrown::HashMap;
 use rjit_abi::layout::class as abi;
 use rjit_classfile::{ClassFile, access};
 use smallvec::SmallVec;
@@ -123,6 +122,10 @@ impl Class {
         self.interface_hash
     }
 
+    pub(crate) fn interface_hash_of(name: &[u8]) -> u32 {
+        xxhash_rust::xxh3::xxh3_64(name) as u32
+    }
+
     #[inline(always)]
     pub(super) fn interface_methods(&self, interface: &Class) -> Option<&'static AtomicU32> {
         let mut address = self.itable + (interface.interface_hash & self.itable_mask);
@@ -168,17 +171,17 @@ impl Class {
         (0..self.vtable_length).map(|index| self.virtual_method(index))
     }
 
-    /// Selects a method for each method of each interface. The class's ties are locked.
-    pub(super) fn fill_interface_tables(&'static self) {
-        if !self.is_instantiable() || self.all_interfaces.is_empty() {
+    /// Selects a method for each method of each interface, unless that is done.
+    pub(crate) fn fill_interface_tables(&'static self) {
+        let mut ties = self.ties.lock();
+        if std::mem::replace(&mut ties.has_tables, true) || !self.is_instantiable() || self.all_interfaces.is_empty() {
             return;
         }
-        let by_hash: HashMap<u32, &'static Method> =
-            self.virtual_methods().map(|method| (method.hash, method)).collect();
-        // The new methods of a final class have no virtual index, and hashes can collide.
+        let by_hash = ByHash::of(Some(self));
+        // The new methods of a final class have no virtual index.
         let in_classes = |method: &Method| {
-            let quick =
-                by_hash.get(&method.hash).copied().filter(|m| m.is(access::PUBLIC) && m.has_signature_of(method));
+            let quick = by_hash.indices(method.hash).last().map(|index| self.virtual_method(index));
+            let quick = quick.filter(|m| m.is(access::PUBLIC) && m.has_signature_of(method));
             quick.or_else(|| self.ancestry().find_map(|class| class.declared_like(method).filter(|m| m.is_inherited())))
         };
         for interface in self.all_interfaces {
@@ -239,6 +242,40 @@ pub(super) fn new_interface_table(interfaces: &[&'static Class]) -> (u32, u32) {
     (metadata::address_of(table), mask as u32)
 }
 
+/// The indices of a virtual table, by their methods' hashes.
+struct ByHash {
+    /// The lowest index with these low bits. Chains end in [`Method::NO_INDEX`].
+    heads: Vec<u32>,
+    /// By index: the hash, and the next index of its chain.
+    links: Vec<(u32, u32)>,
+}
+
+impl ByHash {
+    fn of(class: Option<&Class>) -> Self {
+        let mut links: Vec<_> = class.map_or(Vec::new(), |it| it.virtual_methods().map(|m| (m.hash, 0)).collect());
+        let mut heads = vec![Method::NO_INDEX; (4 * links.len()).next_power_of_two()];
+        let mask = heads.len() - 1;
+        for (index, (hash, next)) in links.iter_mut().enumerate().rev() {
+            *next = std::mem::replace(&mut heads[*hash as usize & mask], index as u32);
+        }
+        Self { heads, links }
+    }
+
+    /// In ascending order.
+    fn indices(&self, hash: u32) -> impl Iterator<Item = u32> {
+        let mut next = self.heads[hash as usize & (self.heads.len() - 1)];
+        std::iter::from_fn(move || {
+            loop {
+                let &(found, after) = self.links.get(next as usize)?;
+                let index = std::mem::replace(&mut next, after);
+                if found == hash {
+                    return Some(index);
+                }
+            }
+        })
+    }
+}
+
 /// A class that is being defined, as far as overriding depends on it.
 pub(super) struct Overrider<'a> {
     pub file: &'a ClassFile<'static>,
@@ -257,11 +294,9 @@ pub(super) enum Entry {
 impl Overrider<'_> {
     /// Gives `methods` their indices, and plans the virtual table. The error is a final method that is overridden.
     pub fn plan(&self, methods: &mut [Method]) -> Result<Vec<Entry>, &'static Method> {
-        let inherited: Vec<_> = self.superclass.into_iter().flat_map(Class::virtual_methods).collect();
-        let mut table: Vec<_> = inherited.iter().map(|&method| Entry::Inherited(method)).collect();
-        let mut by_hash: Vec<(u32, u32)> =
-            inherited.iter().zip(0..).map(|(method, index)| (method.hash, index)).collect();
-        by_hash.sort_unstable();
+        let by_hash = ByHash::of(self.superclass.filter(|_| !self.file.is_interface()));
+        let mut table = Vec::with_capacity(self.superclass.map_or(0, |it| it.vtable_length as usize) + methods.len());
+        self.superclass.inspect(|superclass| table.extend(superclass.virtual_methods().map(Entry::Inherited)));
         let mut interface_indices = 0..;
         for (position, (method, member)) in methods.iter_mut().zip(self.file.methods()).enumerate() {
             if !method.is_inherited() || member.name == b"<init>" {
@@ -271,9 +306,8 @@ impl Overrider<'_> {
                 method.index = interface_indices.next().unwrap_or_default();
                 continue;
             }
-            let first = by_hash.partition_point(|entry| entry.0 < method.hash);
-            for &(_, index) in by_hash[first..].iter().take_while(|entry| entry.0 == method.hash) {
-                let above = inherited[index as usize];
+            for index in by_hash.indices(method.hash) {
+                let above = self.superclass.expect("something is inherited").virtual_method(index);
                 if above.name() != member.name || above.descriptor() != member.descriptor || !self.can_override(index) {
                     continue;
                 }

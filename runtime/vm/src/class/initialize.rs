@@ -30,9 +30,9 @@ impl Class {
         supertypes().try_for_each(|supertype| supertype.link(thread))?;
         thread.scope(|thread| crate::link::verify::verify(thread, self))?;
 
+        self.fill_interface_tables();
         let mut ties = self.ties.lock();
-        if !std::mem::replace(&mut ties.has_tables, true) {
-            self.fill_interface_tables();
+        if !std::mem::replace(&mut ties.is_among_subtypes, true) {
             supertypes().for_each(|supertype| supertype.ties.lock().subtypes.push(self));
         }
         drop(ties);

@@ -40,7 +40,7 @@ fn word(bytes: &[u8], offset: usize) -> Option<u32> {
 }
 
 /// Reads a resource through the JDK's `libjimage.so`, which knows each of `jlink`'s ways to compress.
-fn decompress(module: &[u8], name: &[u8], size: usize) -> io::Result<Box<[u8]>> {
+fn decompress(module: &[u8], name: &[u8], bytes: &mut [u8]) -> io::Result<()> {
     type Open = unsafe extern "C" fn(*const c_char, &mut i32) -> usize;
     type Find = unsafe extern "C" fn(usize, *const c_char, *const c_char, *const c_char, &mut i64) -> i64;
     type Get = unsafe extern "C" fn(usize, i64, *mut u8, i64) -> i64;
@@ -55,13 +55,13 @@ fn decompress(module: &[u8], name: &[u8], size: usize) -> io::Result<Box<[u8]>> 
     });
     let (image, find, get) = READER.ok_or_else(|| io::Error::other("libjimage.so cannot open the module image"))?;
     let (module, name) = (CString::new(module)?, CString::new([name, b".class"].concat())?);
-    let (mut bytes, mut found_size) = (vec![0; size], 0);
+    let (size, mut found_size) = (bytes.len(), 0);
     // SAFETY: the strings end in zeros, and the buffer has the resource's size.
     let is_read = unsafe {
         let location = find(image, module.as_ptr(), c"9".as_ptr(), name.as_ptr(), &mut found_size);
         location != 0 && found_size == size as i64 && get(image, location, bytes.as_mut_ptr(), found_size) == found_size
     };
-    if is_read { Ok(bytes.into()) } else { Err(io::Error::other("libjimage.so cannot read a compressed class")) }
+    if is_read { Ok(()) } else { Err(io::Error::other("libjimage.so cannot read a compressed class")) }
 }
 
 impl Image {
@@ -83,22 +83,29 @@ impl Image {
         &self.map
     }
 
-    /// The class file of `name`, in internal form, if `module` has it.
-    pub fn read_class(&self, module: &[u8], name: &[u8]) -> io::Result<Option<Box<[u8]>>> {
+    /// The class file of `name`, in internal form, if `module` has it. `allocate` gives room of a size.
+    pub fn read_class<Room: AsMut<[u8]>>(
+        &self,
+        module: &[u8],
+        name: &[u8],
+        allocate: impl FnOnce(usize) -> Room,
+    ) -> io::Result<Option<Room>> {
         let Some(location) = self.locate(module, name) else { return Ok(None) };
-        if location[COMPRESSED_SIZE] != 0 {
-            return decompress(module, name, location[SIZE]).map(Some);
+        let mut room = allocate(location[SIZE]);
+        match location[COMPRESSED_SIZE] {
+            0 => self.file.read_exact_at(room.as_mut(), (self.resources + location[OFFSET]) as u64)?,
+            _ => decompress(module, name, room.as_mut())?,
         }
-        let mut bytes = vec![0; location[SIZE]];
-        self.file.read_exact_at(&mut bytes, (self.resources + location[OFFSET]) as u64)?;
-        Ok(Some(bytes.into()))
+        Ok(Some(room))
     }
 
     fn locate(&self, module: &[u8], name: &[u8]) -> Option<[usize; 8]> {
         let slot = |seed: u32| {
-            let path = [b"/", module, b"/", name, b".class"].into_iter().flatten();
-            let hash = path.fold(seed, |hash, &byte| hash.wrapping_mul(HASH_MULTIPLIER) ^ u32::from(byte));
-            (hash & 0x7fff_ffff) as usize % self.table_length
+            let add = |hash, part: &[u8]| {
+                part.iter().fold(hash, |hash: u32, &byte| hash.wrapping_mul(HASH_MULTIPLIER) ^ u32::from(byte))
+            };
+            let hash = [b"/", module, b"/", name, b".class"].into_iter().fold(seed, add);
+            ((hash & 0x7fff_ffff) % self.table_length as u32) as usize
         };
         let index = match word(&self.map, HEADER_SIZE + 4 * slot(HASH_MULTIPLIER))? as i32 {
             0 => return None,
@@ -108,7 +115,7 @@ impl Image {
         let location = self.location(word(&self.map, HEADER_SIZE + 4 * (self.table_length + index))? as usize)?;
         let (package, base) = super::split_package(name);
         let expected = [(MODULE, module), (PARENT, package), (BASE, base), (EXTENSION, b"class")];
-        expected.iter().all(|&(attribute, text)| self.string(location[attribute]) == Some(text)).then_some(location)
+        expected.iter().all(|&(attribute, text)| self.has_string(location[attribute], text)).then_some(location)
     }
 
     /// A location is a run of attributes: a byte with the number and the width, then a big-endian value.
@@ -124,7 +131,7 @@ impl Image {
         Some(attributes)
     }
 
-    fn string(&self, offset: usize) -> Option<&[u8]> {
-        self.map.get(self.strings + offset..)?.split(|&byte| byte == 0).next()
+    fn has_string(&self, offset: usize, text: &[u8]) -> bool {
+        self.map.get(self.strings + offset..).and_then(|rest| rest.strip_prefix(text)?.first()) == Some(&0)
     }
 }

@@ -205,7 +205,7 @@ impl Loader {
     }
 
     /// Enters a class in the namespace unless its name is taken, and gives the class that has the name.
-    fn record(&'static self, thread: &mut Thread, class: &'static Class) -> JResult<&'static Class> {
+    pub(super) fn record(&'static self, thread: &mut Thread, class: &'static Class) -> JResult<&'static Class> {
         let enter = || {
             let mut classes = self.classes.write();
             let entry =

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::mem::offset_of;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
 use parking_lot::Mutex;
 use rjit_abi::frames::Reason;
@@ -93,6 +93,8 @@ const _: () = assert!(offset_of!(Method, entry) == rjit_abi::layout::method::ENT
 #[derive(Default)]
 pub(crate) struct Activity {
     pub translation: Link<Translation>,
+    /// Whether a call has asked for the translation, which may have been made ahead of that.
+    pub is_interpreted: AtomicBool,
     /// The translation in which any bytecode can be resumed.
     pub exact_translation: Link<Translation>,
     compiled: Link<CompiledCode>,
@@ -106,6 +108,14 @@ pub(crate) struct Activity {
     descriptor: Option<&'static [u8]>,
 }
 
+impl Activity {
+    #[inline]
+    pub fn translation_in_use(&self) -> Option<&'static Translation> {
+        self.is_interpreted.load(Acquire).then(|| self.translation.get())?
+    }
+}
+
+#[inline]
 pub(super) fn signature_hash(name: &[u8], descriptor: &[u8]) -> u32 {
     xxhash_rust::xxh3::xxh3_64_with_seed(name, xxhash_rust::xxh3::xxh3_64(descriptor)) as u32
 }
@@ -115,9 +125,9 @@ impl Method {
     pub(crate) const ACTIVITY_OFFSET: usize = offset_of!(Self, activity);
     pub(crate) const NATIVE_OFFSET_IN_ACTIVITY: usize = offset_of!(Activity, native);
 
+    #[inline]
     pub(super) fn new(class: u32, position: usize, member: &Member) -> Self {
-        let mut parameters = MethodDescriptor::new(member.descriptor).parameters();
-        let slots: u16 = parameters.by_ref().map(|parameter| JavaType::of(parameter).slots()).sum();
+        let signature = MethodDescriptor::new(member.descriptor);
         // Only the static flag means anything on a class initializer.
         let access = if member.name == b"<clinit>" { access::STATIC } else { member.access & access::METHOD_MASK };
         Self {
@@ -132,8 +142,8 @@ impl Method {
             position: position as u16,
             name_index: member.name_index,
             descriptor_index: member.descriptor_index,
-            argument_slots: (slots + u16::from(access & access::STATIC == 0)) as u8,
-            result: JavaType::of(parameters.result()),
+            argument_slots: (signature.parameter_slots() + u16::from(access & access::STATIC == 0)) as u8,
+            result: signature.return_type(),
             annotations: AtomicU8::new(0),
             special: None,
         }
@@ -331,7 +341,7 @@ impl Method {
     /// The address of [`Self::compiled_code`], found without touching that.
     #[inline(always)]
     pub(crate) fn compiled_entry(&self) -> Option<usize> {
-        let entry = self.entry.load(std::sync::atomic::Ordering::Acquire);
+        let entry = self.entry.load(Acquire);
         rjit_abi::layout::space::CODE.contains(&entry).then_some(entry)
     }
 
@@ -352,7 +362,7 @@ impl Method {
             _ => crate::arch::activation_code().start,
         };
         self.entry.store(code.map_or(stub, CompiledCode::address), Release);
-        self.interpreter_entry.set(activity.translation.get().filter(|_| code.is_none()));
+        self.interpreter_entry.set(activity.translation_in_use().filter(|_| code.is_none()));
     }
 
     pub fn record_trap(&self, bci: Bci, reason: Reason) {

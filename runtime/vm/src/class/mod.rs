@@ -14,6 +14,7 @@ mod layout;
 pub mod loader;
 mod method;
 pub mod module;
+pub mod prepared;
 mod synthetic;
 pub(crate) mod unload;
 
@@ -111,6 +112,7 @@ struct Ties {
     /// What later uses of an erroneous class give as their cause.
     initialization_error: Option<Root>,
     has_tables: bool,
+    is_among_subtypes: bool,
 }
 
 const _: () = {

@@ -2,10 +2,9 @@
 
 use rjit_classfile::Bci;
 
-use super::op::{A, B, DST, Handler, NARROW, WIDE, X, Y};
+use super::op::{A, B, DST, Handler, X, Y};
 use super::translation::Position;
 
-#[derive(Default)]
 pub(super) struct Emitter {
     words: Vec<u64>,
     pub positions: Vec<Position>,
@@ -15,7 +14,18 @@ pub(super) struct Emitter {
     last_move: Option<usize>,
 }
 
+/// A field's value, in its place within its word.
+fn placed(field: usize, value: impl Into<u64>) -> u64 {
+    value.into() << (8 * (field % 8))
+}
+
 impl Emitter {
+    /// With room enough for most methods of this many bytes.
+    pub fn new(bytecode_size: usize) -> Self {
+        let (words, positions) = (Vec::with_capacity(2 * bytecode_size + 8), Vec::with_capacity(bytecode_size / 3 + 1));
+        Self { words, positions, last_destination: None, last_move: None }
+    }
+
     pub fn words(&self) -> &[u64] {
         &self.words
     }
@@ -26,9 +36,7 @@ impl Emitter {
 
     /// Starts an operation of `size` bytes whose other fields are zero, and gives its offset.
     pub fn start(&mut self, handler: Handler, size: usize) -> usize {
-        let offset = self.offset();
-        self.seal();
-        self.words.push(handler as usize as u64);
+        let offset = self.append([handler as usize as u64]);
         self.words.resize((offset + size).div_ceil(8), 0);
         offset
     }
@@ -55,22 +63,23 @@ impl Emitter {
         self.set_bits(offset, value.into(), u32::MAX.into());
     }
 
-    fn operands(&mut self, handler: Handler, size: usize, dst: u16, a: u16, b: u32) -> usize {
-        let op = self.start(handler, size);
-        self.set_half(op + DST, dst);
-        self.set_half(op + A, a);
-        self.set_word(op + B, b);
-        op
+    #[inline]
+    fn append<const N: usize>(&mut self, words: [u64; N]) -> usize {
+        let offset = self.offset();
+        self.seal();
+        self.words.extend(words);
+        offset
     }
 
+    #[inline]
     pub fn narrow(&mut self, handler: Handler, dst: u16, a: u16, b: u32) -> usize {
-        self.operands(handler, NARROW, dst, a, b)
+        self.append([handler as usize as u64, placed(DST, dst) | placed(A, a) | placed(B, b)])
     }
 
+    #[inline]
     pub fn wide(&mut self, handler: Handler, dst: u16, a: u16, b: u32, [x, y]: [u32; 2]) -> usize {
-        let op = self.operands(handler, WIDE, dst, a, b);
-        self.set_word(op + X, x);
-        self.set_word(op + Y, y);
+        let op = self.narrow(handler, dst, a, b);
+        self.words.push(placed(X, x) | placed(Y, y));
         op
     }
 

@@ -24,8 +24,8 @@ pub(super) struct Operands {
 }
 
 impl Operands {
-    pub fn new(max_locals: u16) -> Self {
-        Self { stack: Vec::with_capacity(8), max_locals }
+    pub fn new(max_locals: u16, max_stack: u16) -> Self {
+        Self { stack: Vec::with_capacity(usize::from(max_stack) + 2), max_locals }
     }
 
     fn own_slot(&self, position: usize) -> u16 {
@@ -42,10 +42,14 @@ impl Operands {
         self.stack.extend((0..depth).map(|position| Operand::Slot(self.max_locals + position)));
     }
 
+    #[inline]
     pub fn push(&mut self, operand: Operand, slots: u16) {
-        self.stack.extend([operand, Operand::Filler].into_iter().take(slots.into()));
+        let depth = self.stack.len() + usize::from(slots);
+        self.stack.extend([operand, Operand::Filler]);
+        self.stack.truncate(depth);
     }
 
+    #[inline]
     pub fn pop(&mut self, kind: Kind) -> Operand {
         let position = self.stack.len() - usize::from(kind.slots());
         let operand = self.stack[position];
@@ -54,12 +58,14 @@ impl Operands {
     }
 
     /// Pops a value, and gives a slot that holds it.
+    #[inline]
     pub fn pop_slot(&mut self, out: &mut Emitter, kind: Kind) -> u16 {
         let operand = self.pop(kind);
         self.in_slot(out, operand, self.stack.len())
     }
 
     /// A slot that holds an operand which was popped from `position`.
+    #[inline]
     pub fn in_slot(&self, out: &mut Emitter, operand: Operand, position: usize) -> u16 {
         match operand {
             Operand::Slot(slot) => return slot,
@@ -93,6 +99,9 @@ impl Operands {
     }
 
     pub fn shuffle(&mut self, out: &mut Emitter, shuffle: Shuffle) {
+        if let (Shuffle::Dup, Some(&top)) = (shuffle, self.stack.last()) {
+            return self.stack.push(top);
+        }
         let (pops, order) = shuffle.permutation();
         let base = self.stack.len() - pops;
         let is_in_reach = |operand: &Operand| matches!(*operand, Operand::Slot(slot) if slot >= self.own_slot(base));

@@ -335,10 +335,11 @@ fn initialize(thread: &mut Thread, user: &Method, class: &'static Class) -> JRes
 unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
     let (frame, method) = (at.frame(), at.frame().method());
     let (class, is_profiled) = (method.class(), frame.translation().style.is_profiled);
-    let instruction = method.instruction_at(frame.bci());
+    let decoded = rjit_classfile::decode(frame.translation().bytecode, frame.bci());
+    let (instruction, _) = decoded.as_ref().expect("the instruction was translated");
     // SAFETY: each arm uses the operands that `Translator::stoppable` writes for its instruction.
     unsafe {
-        if let Some((usage, index)) = FieldUse::of(&instruction) {
+        if let Some((usage, index)) = FieldUse::of(instruction) {
             let field = method.resolve_field(thread, index, usage)?;
             let is_lasting = !usage.is_static || initialize(thread, method, field.class())?;
             let operands = [(B, field.offset()), (X, field.class().mirror_root().address())];
@@ -349,7 +350,7 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
                 is_lasting,
             );
         }
-        match instruction {
+        match *instruction {
             Instruction::Invoke(kind, index) => {
                 let call = method.resolve_call(thread, kind, index)?;
                 let is_lasting = kind != InvokeKind::Static || initialize(thread, method, call.method.class())?;

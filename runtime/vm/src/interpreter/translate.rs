@@ -5,9 +5,13 @@
 //! frame can resume at any bytecode with its plain locals and stack.
 
 use parking_lot::Mutex;
-use rjit_abi::layout::profile::HEADER_CELLS;
+use rjit_abi::layout::profile::{BRANCH_CELLS, HEADER_CELLS, TYPE_CELLS};
 use rjit_classfile::flow::Blocks;
-use rjit_classfile::{Bci, BinaryOp, Constant, Decoded, Instruction, JavaType, Kind, MethodDescriptor, Switch, access};
+use rjit_classfile::{
+    Bci, BinaryOp, Code, Constant, ConstantPool, Instruction, InvokeKind, JavaType, Kind, MethodDescriptor, Switch,
+    access, decode, decode_inline,
+};
+use rjit_options::Verification;
 
 use super::control::{self, Comparison};
 use super::emit::Emitter;
@@ -20,7 +24,6 @@ use crate::{Method, metadata, profile, vm};
 
 /// Beyond the operand stack: for a swap, and for the result of a void call.
 const SPARE_SLOTS: u16 = 2;
-const MONITOR_ENTER_OPCODE: u8 = 0xc2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Style {
@@ -32,13 +35,29 @@ pub(super) struct Style {
 struct Jump {
     op: usize,
     field: usize,
-    target: Bci,
+    block: usize,
     /// Whether it goes backwards, and so must pass an operation that polls and counts.
     needs_poll: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Place {
+    bci: Bci,
+    next: Bci,
+    block_end: Bci,
+}
+
+/// What is known of a block's entry.
+#[derive(Clone, Copy)]
+struct Entry {
+    depth: Option<u16>,
+    offset: u32,
+}
+
 struct Translator {
     method: &'static Method,
+    pool: &'static ConstantPool<'static>,
+    entries: Vec<Entry>,
     style: Style,
     out: Emitter,
     operands: Operands,
@@ -52,6 +71,14 @@ struct Translator {
     stop_at: Option<Bci>,
 }
 
+/// Code that nobody has verified is checked here, as handlers trust their operands.
+fn blocks_of(method: &Method, code: &Code<'static>) -> Option<Blocks<'static>> {
+    let class = method.class();
+    let is_appended = class.loader().is_boot() && class.module().name().is_none();
+    let is_unverified = is_appended || vm().options.verification == Verification::None;
+    if is_unverified { Blocks::new(code, class.pool()) } else { Blocks::outline(code) }.ok()
+}
+
 pub(super) fn translate(method: &'static Method, style: Style) -> &'static Translation {
     let replacement =
         (!style.is_exact && method.class().loader().is_boot() && method.has(Annotation::IntrinsicCandidate))
@@ -59,12 +86,12 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
             .flatten();
     let code = method.code().filter(|_| replacement.is_none());
     let slots = code.and_then(|code| code.max_locals.checked_add(code.max_stack)?.checked_add(SPARE_SLOTS + 2));
-    let blocks = code.filter(|_| slots.is_some()).and_then(|code| Blocks::new(&code, method.class().pool()).ok());
+    let blocks = code.filter(|_| slots.is_some()).and_then(|code| blocks_of(method, &code));
     let max_locals = blocks.as_ref().map_or(method.argument_slots() as u16, |blocks| blocks.code.max_locals);
 
     let has_kernel = method.has_kernel();
     let style = Style { is_profiled: style.is_profiled && !has_kernel, ..style };
-    let mut translator = Translator::new(method, style, max_locals);
+    let mut translator = Translator::new(method, style, max_locals, blocks.as_ref());
     if has_kernel && !style.is_exact {
         translator.out.narrow(slow::try_kernel, 0, 0, 0);
     }
@@ -74,12 +101,13 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
         None if code.is_none() && !method.is_unusable() => translator.native_method(),
         None => drop(translator.out.narrow(slow::refuse_call, 0, 0, 0)),
     }
-    let frame_slots = max_locals + blocks.map_or(0, |blocks| blocks.code.max_stack) + SPARE_SLOTS;
+    let frame_slots = max_locals + blocks.as_ref().map_or(0, |blocks| blocks.code.max_stack) + SPARE_SLOTS;
     let Translator { out, starts, .. } = translator;
     Translation {
         frame_size: 8 * u32::from(frame_slots),
         size: out.offset() as u32,
         method,
+        bytecode: code.map_or(&[], |code| code.bytecode),
         max_locals,
         style,
         positions: metadata::allocate_slice(out.positions.iter().copied()),
@@ -91,19 +119,23 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
 
 /// Where a translation keeps the operand stack just before `bci`.
 pub(super) fn operands_before(method: &'static Method, blocks: &Blocks, style: Style, bci: Bci) -> Vec<Operand> {
-    let mut translator = Translator { stop_at: Some(bci), ..Translator::new(method, style, blocks.code.max_locals) };
+    let mut translator = Translator::new(method, style, blocks.code.max_locals, Some(blocks));
+    translator.stop_at = Some(bci);
     translator.block(blocks, blocks.index_at(bci));
     translator.operands.stack
 }
 
 impl Translator {
-    fn new(method: &'static Method, style: Style, max_locals: u16) -> Self {
+    fn new(method: &'static Method, style: Style, max_locals: u16, blocks: Option<&Blocks>) -> Self {
+        let entries = blocks.map_or(&[][..], |blocks| blocks).iter();
         Self {
             method,
+            pool: method.class().pool(),
+            jumps: Vec::with_capacity(entries.len().saturating_sub(1)),
+            entries: entries.map(|block| Entry { depth: block.entry_depth, offset: 0 }).collect(),
             style,
-            out: Emitter::default(),
-            operands: Operands::new(max_locals),
-            jumps: Vec::new(),
+            out: Emitter::new(blocks.map_or(0, |blocks| blocks.code.bytecode.len())),
+            operands: Operands::new(max_locals, blocks.map_or(0, |blocks| blocks.code.max_stack)),
             starts: Vec::new(),
             profile: 0,
             cells: 0,
@@ -133,7 +165,7 @@ impl Translator {
 
     fn bytecode_method(&mut self, blocks: &Blocks) {
         if self.style.is_profiled {
-            self.profile = self.method.ensure_profile().address();
+            self.profile = self.method.profile_for(|| blocks.census).address();
             self.cells = self.profile + 4 * HEADER_CELLS;
             if !self.style.is_exact {
                 self.out.narrow(slow::first_entry, 0, 0, self.profile);
@@ -143,14 +175,20 @@ impl Translator {
         if self.method.class().superclass().is_none() && self.method.is_constructor() && !self.style.is_exact {
             self.out.narrow(slow::register_finalizer, 0, 0, 0);
         }
-        // Looking for the opcode's byte first saves decoding nearly every method once more.
-        self.takes_locks |= blocks.code.bytecode.contains(&MONITOR_ENTER_OPCODE)
-            && blocks.code.instructions().any(|decoded| matches!(decoded.instruction, Instruction::MonitorEnter));
+        self.takes_locks |= blocks.census.monitor_entries != 0;
 
-        let mut offsets = Vec::with_capacity(blocks.len());
+        // Nearly every block is reached from an earlier one, which gives its depth at no cost.
+        let mut are_depths_complete = self.entries[0].depth.replace(0).is_some();
+        for handler in blocks.code.handlers.iter().filter(|it| it.start < it.target && !are_depths_complete) {
+            self.entries[blocks.index_at(handler.target)].depth = Some(1);
+        }
         for (index, block) in blocks.iter().enumerate() {
-            offsets.push(self.out.offset());
-            if block.entry_depth.is_none() {
+            self.entries[index].offset = self.out.offset() as u32;
+            if self.entries[index].depth.is_none() && !std::mem::replace(&mut are_depths_complete, true) {
+                let analysed = Blocks::new(&blocks.code, self.pool).expect("the code is verified");
+                self.entries.iter_mut().zip(&*analysed).for_each(|(entry, block)| entry.depth = block.entry_depth);
+            }
+            if self.entries[index].depth.is_none() {
                 self.cells += 4 * blocks
                     .instructions(index)
                     .map(|decoded| profile::cell_count(&decoded.instruction))
@@ -164,64 +202,53 @@ impl Translator {
         }
 
         let mut index = 0;
-        while let Some(&Jump { op, field, target, needs_poll }) = self.jumps.get(index) {
-            let mut offset = offsets[blocks.index_at(target)];
-            if needs_poll {
-                offset = self.back_edge(blocks, target, None);
-            }
+        while let Some(&Jump { op, field, block, needs_poll }) = self.jumps.get(index) {
+            let offset =
+                if needs_poll { self.back_edge(blocks, block, None) } else { self.entries[block].offset as usize };
             self.out.set_word(op + field, offset.wrapping_sub(op) as u32);
             index += 1;
         }
     }
 
+    /// Decoding is inlined into this loop, so that an instruction takes one unpredictable jump and is never stored.
     fn block(&mut self, blocks: &Blocks, index: usize) {
         self.out.seal();
-        self.operands.reset(blocks[index].entry_depth.unwrap_or(0));
-        let mut instructions = blocks.instructions(index);
-        while let Some(decoded) = &instructions.next()
-            && Some(decoded.bci) != self.stop_at
-        {
+        self.operands.reset(self.entries[index].depth.unwrap_or(0));
+        let (mut bci, end) = (blocks[index].start, self.stop_at.unwrap_or(blocks[index].end));
+        let mut falls_through = false;
+        while bci < end {
             let start = self.out.offset();
             if self.style.is_exact {
-                self.starts.push(Position { offset: start as u32, bci: decoded.bci });
-                self.out.positions.push(Position { offset: start as u32, bci: decoded.bci });
+                self.starts.push(Position { offset: start as u32, bci });
+                self.out.positions.push(Position { offset: start as u32, bci });
             }
-            let may_fuse = matches!(decoded.instruction, Instruction::Compare(..) | Instruction::Increment(..));
-            let second = if may_fuse && !self.style.is_exact { instructions.clone().next() } else { None };
-            let last = match &second {
-                Some(second) if self.fuse(blocks, decoded, second) => {
-                    instructions.next();
-                    second
-                }
-                _ => {
-                    self.instruction(blocks, decoded);
-                    decoded
-                }
-            };
-            self.cells += 4 * profile::cell_count(&last.instruction);
-            if self.style.is_exact || last.next == blocks[index].end && last.instruction.falls_through() {
+            let Ok((instruction, next)) = decode_inline(blocks.code.bytecode, bci) else { unreachable!("it is sound") };
+            let place = Place { bci, next, block_end: blocks[index].end };
+            falls_through = instruction.falls_through();
+            bci = self.instruction(blocks, instruction, place, &mut falls_through);
+            if self.style.is_exact {
                 self.operands.settle_all(&mut self.out);
                 self.out.seal();
+                if self.out.offset() == start {
+                    self.out.narrow(control::goto, 0, 0, NARROW as u32);
+                }
             }
-            if self.style.is_exact && self.out.offset() == start {
-                self.out.narrow(control::goto, 0, 0, NARROW as u32);
-            }
+        }
+        if falls_through && self.stop_at.is_none() {
+            self.operands.settle_all(&mut self.out);
+            self.reach(index + 1);
         }
     }
 
-    /// Translates two instructions as one operation, if there is one for them.
-    fn fuse(&mut self, blocks: &Blocks, first: &Decoded, second: &Decoded) -> bool {
-        match (first.instruction, second.instruction) {
-            (Instruction::Compare(kind, unordered), Instruction::If(condition, target)) => {
-                self.branch(Comparison { kind, condition, unordered }, false, second.bci, target);
-            }
-            (Instruction::Increment(local, amount), Instruction::Goto(target)) if target <= second.bci => {
-                self.operands.settle_all(&mut self.out);
-                self.back_edge(blocks, target, Some((local, amount)));
-            }
-            _ => return false,
-        }
-        true
+    /// Control goes to `block` with the present operand stack.
+    fn reach(&mut self, block: usize) -> usize {
+        self.entries[block].depth = Some(self.operands.stack.len() as u16);
+        block
+    }
+
+    /// The instruction after this one and its end, if the two may become one operation.
+    fn partner<'a>(&self, blocks: &Blocks<'a>, place: Place) -> Option<(Instruction<'a>, Bci)> {
+        (!self.style.is_exact && place.next < place.block_end).then(|| decode(blocks.code.bytecode, place.next).ok())?
     }
 
     fn pop(&mut self, kind: Kind) -> u16 {
@@ -274,14 +301,22 @@ impl Translator {
     }
 
     fn field_kind(&self, index: u16) -> Kind {
-        self.method.class().pool().descriptor(index).and_then(|text| JavaType::of(text).kind()).unwrap_or(Kind::Int)
+        self.pool.descriptor(index).and_then(|text| JavaType::of(text).kind()).unwrap_or(Kind::Int)
     }
 
-    fn instruction(&mut self, blocks: &Blocks, decoded: &Decoded) {
+    /// Returns where the next instruction to translate starts.
+    #[inline(always)]
+    fn instruction(
+        &mut self,
+        blocks: &Blocks,
+        instruction: Instruction,
+        place: Place,
+        falls_through: &mut bool,
+    ) -> Bci {
         use Instruction::*;
-        let bci = decoded.bci;
+        let bci = place.bci;
         let compare = |kind, condition| Comparison { kind, condition, unordered: 0 };
-        match decoded.instruction {
+        match instruction {
             Nop | Jsr(_) | Ret(_) => {}
             NullConst => self.push_constant(0, Kind::Reference),
             IntConst(value) => self.push_constant(value.into(), Kind::Int),
@@ -291,6 +326,14 @@ impl Translator {
             Load(kind, local) => self.operands.push(Operand::Slot(local), kind.slots()),
             Store(kind, local) => self.store(kind, local),
             Increment(local, amount) => {
+                if let Some((Goto(target), end)) = self.partner(blocks, place)
+                    && target <= place.next
+                {
+                    self.operands.settle_all(&mut self.out);
+                    self.back_edge(blocks, blocks.index_at(target), Some((local, amount)));
+                    *falls_through = false;
+                    return end;
+                }
                 self.operands.settle(&mut self.out, 0, |operand| operand == Operand::Slot(local));
                 self.out.narrow(
                     arithmetic::binary_handler(Kind::Int, BinaryOp::Add, true),
@@ -310,37 +353,44 @@ impl Translator {
                 self.compute(arithmetic::conversion(from, to), a, 0, to.slots());
             }
             Compare(kind, unordered) => {
+                if let Some((If(condition, target), end)) = self.partner(blocks, place) {
+                    self.branch(blocks, Comparison { kind, condition, unordered }, false, place.next, target);
+                    return end;
+                }
                 let (b, a) = (self.pop(kind), self.pop(kind));
                 self.compute(arithmetic::comparison(kind, unordered), a, b.into(), 1);
             }
-            If(condition, target) => self.branch(compare(Kind::Int, condition), true, bci, target),
-            IfNull(condition, target) => self.branch(compare(Kind::Reference, condition), true, bci, target),
-            IfIntCompare(condition, target) => self.branch(compare(Kind::Int, condition), false, bci, target),
+            If(condition, target) => self.branch(blocks, compare(Kind::Int, condition), true, bci, target),
+            IfNull(condition, target) => self.branch(blocks, compare(Kind::Reference, condition), true, bci, target),
+            IfIntCompare(condition, target) => self.branch(blocks, compare(Kind::Int, condition), false, bci, target),
             IfReferenceCompare(condition, target) => {
-                self.branch(compare(Kind::Reference, condition), false, bci, target)
+                self.branch(blocks, compare(Kind::Reference, condition), false, bci, target)
             }
             Goto(target) => self.goto(blocks, bci, target),
-            Switch(switch) => self.switch(switch, bci),
+            Switch(switch) => self.switch(blocks, switch, bci),
             Return(kind) => self.leave(kind, bci),
-            Ldc(index) => match self.method.class().pool().get(index) {
+            Ldc(index) => match self.pool.get(index) {
                 Some(Constant::Integer(value)) => self.push_constant(value.into(), Kind::Int),
                 Some(Constant::Long(value)) => self.push_constant(value, Kind::Long),
                 Some(Constant::Float(value)) => self.push_constant((value.to_bits() as i32).into(), Kind::Float),
                 Some(Constant::Double(value)) => self.push_constant(value.to_bits() as i64, Kind::Double),
-                _ => self.stoppable(decoded),
+                _ => {
+                    self.out.mark(bci);
+                    self.compute_wide(slow::execute, 0, self.pool.loadable_kind(index).map_or(1, Kind::slots));
+                }
             },
-            _ => self.stoppable(decoded),
+            _ => self.stoppable(instruction, bci),
         }
+        place.next
     }
 
     /// The instructions that may resolve, allocate, throw or call. [`slow::execute`] reads the same operands.
-    fn stoppable(&mut self, decoded: &Decoded) {
+    #[inline(always)]
+    fn stoppable(&mut self, instruction: Instruction, bci: Bci) {
         use Instruction::*;
         const OBJECT: Kind = Kind::Reference;
-        let pool = self.method.class().pool();
-        self.out.mark(decoded.bci);
-        match decoded.instruction {
-            Ldc(index) => self.compute_wide(slow::execute, 0, pool.loadable_kind(index).map_or(1, Kind::slots)),
+        self.out.mark(bci);
+        match instruction {
             ArrayLoad(element) => {
                 let ((index, is_constant), array) = (self.pop_second(Kind::Int, |_| true), self.pop(OBJECT));
                 self.compute(memory::array_load(element, is_constant), array, index, element.slots());
@@ -367,16 +417,11 @@ impl Translator {
                 let value = self.pop(self.field_kind(index));
                 self.out.wide(slow::execute, value, 0, 0, [0; 2]);
             }
-            Invoke(_, index) | InvokeDynamic(index) => {
-                let signature = MethodDescriptor::new(pool.descriptor(index).unwrap_or_default());
-                let has_receiver =
-                    matches!(decoded.instruction, Invoke(kind, _) if kind != rjit_classfile::InvokeKind::Static);
-                self.call(
-                    slow::execute,
-                    signature.parameter_slots() + u16::from(has_receiver),
-                    signature.return_type().slots(),
-                );
+            Invoke(kind, index) => {
+                self.unresolved_call(index, kind != InvokeKind::Static);
+                self.cells += 4 * TYPE_CELLS * u32::from(profile::has_type_cells(&instruction));
             }
+            InvokeDynamic(index) => self.unresolved_call(index, false),
             New(_) => self.compute(slow::execute, 0, 0, 1),
             NewPrimitiveArray(_) | NewReferenceArray(_) => {
                 let length = self.pop(Kind::Int);
@@ -398,14 +443,16 @@ impl Translator {
                     [0, self.cells],
                 );
                 self.operands.push(Operand::Slot(object), 1);
+                self.cells += 4 * TYPE_CELLS;
             }
             InstanceOf(_) => {
                 let object = self.pop(OBJECT);
                 self.compute_wide(memory::unresolved_type_test(false, self.style.is_profiled), object, 1);
+                self.cells += 4 * TYPE_CELLS;
             }
             Throw | MonitorEnter | MonitorExit => {
                 let object = self.pop(OBJECT);
-                let handler: Handler = match decoded.instruction {
+                let handler: Handler = match instruction {
                     MonitorEnter => slow::enter_monitor,
                     MonitorExit => slow::exit_monitor,
                     _ => slow::throw,
@@ -427,6 +474,15 @@ impl Translator {
         self.compute(arithmetic::binary_handler(kind, operator, is_constant), a, b, kind.slots());
     }
 
+    fn unresolved_call(&mut self, index: u16, has_receiver: bool) {
+        let signature = MethodDescriptor::new(self.pool.descriptor(index).unwrap_or_default());
+        self.call(
+            slow::execute,
+            signature.parameter_slots() + u16::from(has_receiver),
+            signature.return_type().slots(),
+        );
+    }
+
     fn call(&mut self, handler: Handler, count: u16, result_slots: u16) -> usize {
         let first = self.operands.stack.len() - usize::from(count);
         self.operands.settle(&mut self.out, first, |operand| matches!(operand, Operand::Constant(_)));
@@ -442,50 +498,53 @@ impl Translator {
         op
     }
 
-    fn jump(&mut self, op: usize, field: usize, from: Bci, target: Bci) {
-        self.jumps.push(Jump { op, field, target, needs_poll: target <= from });
+    fn jump(&mut self, blocks: &Blocks, op: usize, field: usize, from: Bci, target: Bci) {
+        let block = self.reach(blocks.index_at(target));
+        self.jumps.push(Jump { op, field, block, needs_poll: target <= from });
     }
 
-    fn branch(&mut self, comparison: Comparison, with_zero: bool, bci: Bci, target: Bci) {
+    fn branch(&mut self, blocks: &Blocks, comparison: Comparison, with_zero: bool, bci: Bci, target: Bci) {
         let kind = comparison.kind;
         let (b, is_constant) =
             if with_zero { (0, true) } else { self.pop_second(kind, |_| !matches!(kind, Kind::Float | Kind::Double)) };
         let a = self.pop(kind);
         self.operands.settle_all(&mut self.out);
         let op = self.out.wide(comparison.handler(is_constant, self.style.is_profiled), 0, a, b, [0, self.cells]);
-        self.jump(op, X, bci, target);
+        self.jump(blocks, op, X, bci, target);
+        self.cells += 4 * BRANCH_CELLS;
     }
 
     fn goto(&mut self, blocks: &Blocks, bci: Bci, target: Bci) {
         // A jump to a return, as `?:` and comparisons make, is that return.
-        if let Ok((Instruction::Return(kind), _)) = rjit_classfile::decode(blocks.code.bytecode, target)
+        if let Ok((Instruction::Return(kind), _)) = decode(blocks.code.bytecode, target)
             && !self.takes_locks
             && !self.style.is_exact
         {
+            self.reach(blocks.index_at(target));
             return self.leave(kind, target);
         }
         self.operands.settle_all(&mut self.out);
         if target <= bci {
-            self.back_edge(blocks, target, None);
+            self.back_edge(blocks, blocks.index_at(target), None);
         } else {
             let op = self.out.narrow(control::goto, 0, 0, 0);
-            self.jump(op, B, bci, target);
+            self.jump(blocks, op, B, bci, target);
         }
     }
 
     /// The frame stands at the loop's header while this operation polls.
-    fn back_edge(&mut self, blocks: &Blocks, header: Bci, increment: Option<(u16, i16)>) -> usize {
-        self.out.mark(header);
-        let depth = blocks[blocks.index_at(header)].entry_depth.unwrap_or(0);
+    fn back_edge(&mut self, blocks: &Blocks, header: usize, increment: Option<(u16, i16)>) -> usize {
+        self.out.mark(blocks[header].start);
+        let depth = self.entries[header].depth.unwrap_or(0);
         let (local, amount) = increment.unwrap_or_default();
         let handler = control::back_edge_handler(increment.is_some(), self.style.is_profiled);
         let op = self.out.wide(handler, depth, local, amount as u32, [0, self.profile]);
-        self.jumps.push(Jump { op, field: X, target: header, needs_poll: false });
+        self.jumps.push(Jump { op, field: X, block: header, needs_poll: false });
         op
     }
 
     /// After the wide fields come the distances, the default's first, and then a lookup switch's keys.
-    fn switch(&mut self, switch: Switch, bci: Bci) {
+    fn switch(&mut self, blocks: &Blocks, switch: Switch, bci: Bci) {
         let key = self.pop(Kind::Int);
         self.operands.settle_all(&mut self.out);
         let count = switch.case_count();
@@ -496,9 +555,10 @@ impl Translator {
         for (field, value) in [(B, count as u32), (X, switch.low.unwrap_or(0) as u32), (Y, self.cells)] {
             self.out.set_word(op + field, value);
         }
-        self.jump(op, WIDE, bci, switch.default);
+        self.cells += 4 * (count as u32 + 1);
+        self.jump(blocks, op, WIDE, bci, switch.default);
         for (index, (key, target)) in switch.cases().enumerate() {
-            self.jump(op, WIDE + 4 * (index + 1), bci, target);
+            self.jump(blocks, op, WIDE + 4 * (index + 1), bci, target);
             if switch.low.is_none() {
                 self.out.set_word(op + keys + 4 * index, key as u32);
             }

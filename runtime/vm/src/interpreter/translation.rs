@@ -31,6 +31,7 @@ pub(crate) struct Translation {
     pub(super) frame_size: u32,
     pub(super) size: u32,
     pub(super) method: &'static Method,
+    pub(super) bytecode: &'static [u8],
     pub(super) max_locals: u16,
     pub(super) style: Style,
     /// The bytecode of each operation that can stop, by ascending offset.
@@ -137,7 +138,7 @@ impl Method {
         if let Some(translation) = self.interpreter_entry.get() {
             return Err(translation);
         }
-        if self.activity().translation.get().is_none()
+        if self.activity().translation_in_use().is_none()
             && self.compiled_code().is_none()
             && !self.is_native()
             && !self.is_stand_in()
@@ -150,11 +151,19 @@ impl Method {
     /// The translation that calls run. Making it passes no safepoint.
     #[inline]
     pub(super) fn translation(&'static self) -> &'static Translation {
-        self.activity().translation.get().unwrap_or_else(|| {
-            let translation = self.translate_once(&self.activity().translation, false);
+        self.activity().translation_in_use().unwrap_or_else(|| {
+            crate::lookahead::note_method(self);
+            let translation = self.translate_ahead();
+            self.activity().is_interpreted.store(true, std::sync::atomic::Ordering::Release);
             self.update_entries();
             translation
         })
+    }
+
+    /// Makes the translation without putting it to use: the method's first call still asks the tiers for code.
+    pub(crate) fn translate_ahead(&'static self) -> &'static Translation {
+        let link = &self.activity().translation;
+        link.get().unwrap_or_else(|| self.translate_once(link, false))
     }
 
     /// The translation that can resume at any bytecode.

@@ -1,0 +1,78 @@
+//! The quick way to load a class of the module image, in two steps.
+//!
+//! *Preparing* reads the file and builds the class. It touches no object and nothing lists the result, so any
+//! thread may do it at any time, unseen. *Admitting* gives the class its mirror and its place in the boot loader,
+//! at the moment when the program asks for it. Whatever is unusual takes the way of [`super::define`] instead.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use hashbrown::HashTable;
+use parking_lot::Mutex;
+use rjit_classfile::ClassFile;
+use rjit_options::Verification;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::define::{Blueprint, new_mirror};
+use super::{Class, split_package};
+use crate::link::access::Heir;
+use crate::{JResult, Thread, known, metadata, vm};
+
+/// Admitted classes stay, so that every thread derives from the same supertypes.
+static PREPARED: Mutex<HashTable<(u64, &'static Class)>> = Mutex::new(HashTable::new());
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every class file that the boot loader finds from now on pass through `Loader::define`.
+pub fn stop() {
+    IS_STOPPED.store(true, Relaxed);
+}
+
+pub(crate) fn is_possible() -> bool {
+    let options = &vm().options;
+    !IS_STOPPED.load(Relaxed)
+        && options.patches.is_empty()
+        && options.verification != Verification::All
+        && known::CLASS.if_loaded().is_some()
+}
+
+/// The boot loader's class of this name, which may not be admitted yet.
+pub(crate) fn prepare(thread: &Thread, name: &[u8]) -> Option<&'static Class> {
+    let (loader, hash) = (vm().boot_loader(), xxh3_64(name));
+    let is_named = |entry: &(u64, &Class)| entry.0 == hash && entry.1.name == name;
+    let known = PREPARED.lock().find(hash, is_named).map(|entry| entry.1);
+    if let Some(class) = known.or_else(|| loader.find_loaded(name)) {
+        return Some(class);
+    }
+    let module = loader.module_of(split_package(name).0);
+    let bytes =
+        vm().boot_path.image.read_class(module.name()?.as_bytes(), name, metadata::allocate_for_ever).ok()??;
+    let file = ClassFile::parse(bytes).ok().filter(|file| file.name == name)?;
+    let interfaces = file.interface_names().map(|name| prepare(thread, name)).collect::<Option<_>>()?;
+    let superclass = prepare(thread, file.super_name()?)?;
+    let heir = Heir { name: file.name, access: file.access, loader, module };
+    let class = Blueprint::of_file(file, heir, Some(superclass), interfaces, None).ok()?.place(thread);
+    Some(PREPARED.lock().entry(hash, is_named, |entry| entry.0).or_insert((hash, class)).get().1)
+}
+
+/// `None` leaves the class to the ordinary way.
+pub(super) fn load(thread: &mut Thread, name: &[u8]) -> JResult<Option<&'static Class>> {
+    let Some(class) = is_possible().then(|| prepare(thread, name)).flatten() else { return Ok(None) };
+    for supertype in class.interfaces.iter().copied().chain(class.superclass) {
+        // Something else may have been defined under its name since.
+        if class.loader.resolve(thread, supertype.name)? != supertype {
+            return Ok(None);
+        }
+    }
+    let mirror = new_mirror(thread, class.statics())?;
+    let ties = class.ties.lock();
+    let is_first = class.mirror.peek() == 0 && class.loader.find_loaded(name).is_none();
+    if is_first {
+        class.come_alive(thread, mirror);
+    }
+    drop(ties);
+    let recorded = class.loader.record(thread, class)?;
+    if is_first {
+        crate::lookahead::note_class(class);
+        class.announce(None);
+    }
+    Ok(Some(recorded))
+}
