@@ -2,13 +2,10 @@
 //!
 //! `programs` are single Java files, `scenarios` are shell scripts, and `launcher` covers what is rjit's own.
 
-#[path = "../random/generator.rs"]
-mod generator;
 mod launcher;
 mod modes;
 mod ordering;
 mod programs;
-mod random;
 mod releases;
 mod scenarios;
 mod start_up;

@@ -1,0 +1,123 @@
+//! Loops of many shapes.
+
+use super::{Generator, HELPERS};
+
+/// `span` is now and then longer than a strip.
+const LONG_LOOPS: &[&str] = &[
+    "for (int $t = 0; $t < span; $t++) l1 = l1 * 31 + ($t ^ $v);",
+    "for (int $t = span; $t >= $k; $t--) { l1 += $t; INTS[$t & 63] ^= i0; }",
+    "for (int $t = Integer.MAX_VALUE - span - 3; $t < Integer.MAX_VALUE - 3; $t += 2) l0 = l0 * 3 + $t;",
+    "for (int $t = -span; $t <= span; $t += 3) l1 ^= l1 * 5 + $t;",
+];
+
+/// Counters at the edge of their type, indexes that are linear, invariants that only seem so, and carried objects.
+const ODD_LOOPS: &[&str] = &[
+    "for (int $t = Integer.MAX_VALUE - (i0 & 7); $t > 0; $t++) { i3 += $t; $s }",
+    "for (int $t = Integer.MAX_VALUE - 9, $t_n = 0; $t_n < 12; $t += 1 + (i0 & 1), $t_n++) i3 += $t < 0 ? 1 : $t / 4;",
+    "for (int $t = 0; $t < limit; $t++) i3 = i3 * 3 + $a[2 * $t + ($v & 1)];",
+    "for (int $t = 0; $t < 8; $t++) $a[$t * (limit >> 2)] += $t;",
+    "for (int $t = limit; $t > 0; $t--) l1 = l1 * 3 + $a[limit - $t + $k];",
+    "for (long $t = 0; $t < limit; $t++) l1 += $a[(int) $t];",
+    "for (int $t = 0; $t < 20; $t++) { i3 = i3 * 3 + a0[$k]; $a[$t] += i3; }",
+    "for (int $t = 0; $t < 20; $t++) { i3 = i3 * 3 + n0.a; $n.a += $t; }",
+    "{ i2 += a0[$k]; for (int $t = 0; $t < limit; $t++) { i3 += a0[$k]; $a[$t] = i3 + 1; } }",
+    "for (int $t = 0; $t < limit; $t++) { if (n1 != null && $c) i3 += n1.a; $s }",
+    "{ int $t = limit; do { l1 += $t; $s } while (--$t > 0); }",
+    "for (int $t : $a) { l1 = l1 * 3 + $t; if ($t $< $v) break; }",
+    "$t_outer: for (int $t = 0; $t < 5; $t++) for (int $t_j = $t; $t_j < limit; $t_j++) { if ($c) continue $t_outer; $s }",
+    "for (int $t = 0; $t < limit; $t++) { if (($t & 3) == $k) p0 = new Pair(p0.x() + $t, $l); b0 += p0.x(); }",
+    "for (int $t = 0; $t < limit; $t++) { n2.a += n3.a; n3 = new Node(n2.a + $t); }",
+];
+
+/// The arrays that a kernel may use, their element type, and an invariant of it.
+const LANES: [(&[&str], &str, &str); 9] = [
+    (&["a0", "a1", "SHARED"], "int", "i1"),
+    (&["a0", "a1"], "int", "i0"),
+    (&["INTS"], "int", "i1"),
+    (&["LONGS"], "long", "l0"),
+    (&["BYTES"], "byte", "i0"),
+    (&["SHORTS", "CHARS"], "short", "i1"),
+    (&["CHARS", "SHORTS"], "char", "i0"),
+    (&["FLOATS"], "float", "1.5f"),
+    (&["DOUBLES"], "double", "d0"),
+];
+
+impl Generator {
+    fn loop_header(&mut self, counter: &str) -> String {
+        let headers = [
+            "int @ = 0; @ < a0.length; @++",
+            "int @ = 0; @ < 29; @++",
+            "int @ = 0; @ < limit; @++",
+            "int @ = i0 & 7; @ <= 27; @++",
+            "int @ = 1; @ < 30; @ += 3",
+            "int @ = 29; @ >= 0; @--",
+            "int @ = limit - 1; @ > 2; @ -= 2",
+            "int @ = 0; @ != 6; @++",
+            "int @ = 0; @ < 3; @++",
+            "int @ = (i0 + 16) >> 5; @ < limit; @++",
+        ];
+        format!("for ({})", self.pick(&headers).replace('@', counter))
+    }
+
+    pub(super) fn repetition(&mut self, depth: u32) -> String {
+        let counter = self.fresh("k");
+        match self.rng.u32(..8) {
+            0 if self.counters.is_empty() && self.callable == HELPERS => return self.one_of(LONG_LOOPS),
+            1 | 2 => return self.one_of(ODD_LOOPS),
+            _ => {}
+        }
+        let header = self.loop_header(&counter);
+        self.counters.push(counter);
+        let exit = if self.rng.u32(..4) == 0 {
+            format!("if ({}) {};", self.condition(0), self.pick(&["break", "continue"]))
+        } else {
+            String::new()
+        };
+        let (before, after) = (self.block(depth), self.statement(0));
+        self.counters.pop();
+        format!("{header} {{ {before} {exit} {after} }}")
+    }
+
+    /// A loop that can use vectors, or nearly.
+    pub(super) fn kernel(&mut self) -> String {
+        let (counter, (arrays, element, invariant)) = (self.fresh("k"), LANES[self.rng.usize(..LANES.len())]);
+        let is_float = matches!(element, "float" | "double");
+        let [mut value, other, target] = [arrays, arrays, &arrays[..1]].map(|arrays| {
+            format!("{}[{counter}{}]", self.pick(arrays), self.pick(&["", "", "", " + 1", " + 2", " + (i1 & 3)"]))
+        });
+        for _ in 0..self.rng.u32(1..4) {
+            let forms: &[&str] = match is_float {
+                true => &["(@ + #)", "(@ - #)", "(@ * 0.5f)", "(@ / 3)", "-(@)", "Math.abs(@)", "Math.min(@, #)"],
+                false => &[
+                    "(@ + #)",
+                    "(@ - #)",
+                    "(@ * #)",
+                    "(@ ^ #)",
+                    "(@ | #)",
+                    "(@ << 3)",
+                    "(@ << i0)",
+                    "(@ >> 1)",
+                    "(@ >>> 2)",
+                    "-(@)",
+                    "Math.abs(@)",
+                    "Math.max(@, #)",
+                ],
+            };
+            value = self.pick(forms).replace('#', self.pick(&[&other, invariant])).replace('@', &value);
+        }
+        let body = match (self.rng.u32(..8), element) {
+            (0, _) if is_float => format!("d1 += {value};"),
+            (0, _) | (1, "long") => format!("l1 {}= {value};", self.pick(&["+", "^", "-"])),
+            (1, "int") => format!("i3 = Math.{}(i3, {value});", self.pick(&["min", "max"])),
+            (2, _) if !is_float => format!("i2 {}= {value};", self.pick(&["+", "|", "*"])),
+            _ => format!("{target} = ({element}) {value};"),
+        };
+        let end = self.pick(if arrays[0] == "a0" { &["28", "limit + 12"] } else { &["77", "2 * limit + 40"] });
+        match self.rng.u32(..4) {
+            0 => format!("{} {body}", self.loop_header(&counter)),
+            _ => {
+                format!("for (int {counter} = {}; {counter} < {end}; {counter}++) {body}", self.pick(&["0", "i0 & 3"]))
+            }
+        }
+    }
+}
