@@ -13,7 +13,7 @@ use crate::mark::Marking;
 use crate::memory::MB;
 use crate::mixed::Candidates;
 use crate::references::{Discovery, ReferenceLayout};
-use crate::region::{REGION_SIZE, RegionId, Role};
+use crate::region::{RegionId, Role, region_size};
 use crate::report::{Cause, Collection, CollectionKind};
 use crate::sizing::Sizing;
 use crate::{Config, Heap, Mutators, Policy, verify, young};
@@ -186,7 +186,7 @@ impl Pause<'_> {
         } else {
             self.young_and_concurrent(is_old_due)
         };
-        let has_room = self.heap.space.lock().regions.find_room(size.max(REGION_SIZE)).is_some();
+        let has_room = self.heap.space.lock().regions.find_room(size.max(region_size())).is_some();
         if has_room || kind == CollectionKind::Full { kind } else { self.full(Effort::Thorough) }
     }
 
@@ -343,7 +343,7 @@ impl Pause<'_> {
 
         let mut space = heap.space.lock();
         let [eden, survivors, old] = space.usage();
-        let is_dense = old.committed - old.used <= old.used / 6 + 2 * REGION_SIZE;
+        let is_dense = old.committed - old.used <= old.used / 6 + 2 * region_size();
         let has_room = space.regions.available() >= 2 * (eden.used + survivors.used) + heap.max() / 8;
         if effort == Effort::Routine && is_dense && has_room {
             // Nothing old moves, so no reference needs updating but those that a young collection finds.
@@ -358,9 +358,9 @@ impl Pause<'_> {
             return CollectionKind::Full;
         }
         let (max_live, chains) = match effort {
-            Effort::Routine if has_room => (REGION_SIZE / 8 * 7, self.gang.size()),
-            Effort::Routine | Effort::Thorough => (REGION_SIZE / 32 * 31, self.gang.size()),
-            Effort::LastResort => (REGION_SIZE, 1),
+            Effort::Routine if has_room => (region_size() / 8 * 7, self.gang.size()),
+            Effort::Routine | Effort::Thorough => (region_size() / 32 * 31, self.gang.size()),
+            Effort::LastResort => (region_size(), 1),
         };
         let sparse = space.regions.select(|id, region| !region.is_large && !id.is_pinned() && region.used <= max_live);
         let compactor = Compactor { table: &self.collector.forwarding, starts: space.starts, layout: self.layout() };

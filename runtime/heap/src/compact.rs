@@ -16,7 +16,7 @@ use crate::gang::Gang;
 use crate::memory::Mapping;
 use crate::object::{Object, compress, decompress};
 use crate::references::ReferenceLayout;
-use crate::region::{REGION_SIZE, RegionId, Role, State};
+use crate::region::{RegionId, Role, State, region_size};
 use crate::root::RootSet;
 use crate::space::Space;
 use crate::{Mutators, RootKind};
@@ -132,7 +132,7 @@ impl Compactor<'_> {
                 continue;
             }
             // They fit in their own region at worst, so nothing moves up.
-            if chain.filled[chain.filled.len() - 1] + bytes > REGION_SIZE {
+            if chain.filled[chain.filled.len() - 1] + bytes > region_size() {
                 chain.filled.push(0);
             }
             let last = chain.filled.len() - 1;

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::memory::{GB, MB};
-use crate::region::MAX_AGE;
+use crate::region::{MAX_AGE, MIN_REGION_SIZE};
 
 /// Which of the collector's mechanisms are used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub struct Config {
     pub initial_size: usize,
     /// `-Xmn`: a fixed size for the young generation. By default it adapts.
     pub young_size: Option<usize>,
+    /// `-XX:G1HeapRegionSize`, which is rounded up to a power of two, and lowered if the heap is too small for it.
+    pub region_size: usize,
     /// `-XX:MaxTenuringThreshold`: the most collections that an object survives before promotion, up to 15.
     pub max_tenuring: u8,
     /// `-XX:PretenureSizeThreshold`: objects this large that miss the thread's buffer start out old.
@@ -50,6 +52,11 @@ impl Config {
         let share = (memory as f64 * percentage / 100.0) as usize;
         share.max((memory / 2).min(128 * MB)).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3)
     }
+
+    pub(crate) fn fitting_region_size(&self) -> usize {
+        let largest = 1 << (self.max_size / MIN_REGIONS).clamp(MIN_REGION_SIZE, MAX_REGION_SIZE).ilog2();
+        self.region_size.clamp(MIN_REGION_SIZE, largest).next_power_of_two()
+    }
 }
 
 impl Default for Config {
@@ -58,6 +65,7 @@ impl Default for Config {
             max_size: GB,
             initial_size: 0,
             young_size: None,
+            region_size: MIN_REGION_SIZE,
             max_tenuring: MAX_AGE,
             pretenure_size: None,
             verify: false,
@@ -69,7 +77,11 @@ impl Default for Config {
     }
 }
 
-pub(crate) const MIN_SIZE: usize = 2 * MB;
+/// Eden, each age and the old generation fill regions of their own, and a collection needs spare ones.
+const MIN_REGIONS: usize = 8;
+const MAX_REGION_SIZE: usize = 512 * MB;
+
+pub(crate) const MIN_SIZE: usize = MIN_REGIONS * MIN_REGION_SIZE;
 pub(crate) const MAX_SIZE_AT_SHIFT_3: usize = 30 * GB;
 pub(crate) const MAX_SIZE: usize = 62 * GB;
 

@@ -17,9 +17,9 @@ use crate::cards::CARD_SIZE;
 use crate::mark::Marker;
 use crate::memory::{self, KB};
 use crate::object::{Object, Slot, Slots, Tail, compress, decompress, shift};
-use crate::old_scan;
+use crate::old_scan::CardScanner;
 use crate::references::{Discovery, Judge};
-use crate::region::{MAX_AGE, REGION_SIZE, Role, State};
+use crate::region::{MAX_AGE, Role, State, region_size};
 use crate::shape::{Kind, NEAR_SLOTS, Shape};
 use crate::space::Space;
 use crate::tracing::{Cursor, Task, Tracer, Work};
@@ -85,6 +85,7 @@ pub(crate) struct Evacuator<'a> {
     /// By age.
     buffers: [Range<usize>; MAX_AGE as usize + 1],
     starts: Bitmap,
+    scanner: CardScanner,
     /// The states that call for [`Self::note`].
     watched: State,
     space: &'a Mutex<Space>,
@@ -103,7 +104,7 @@ impl<'a> Evacuator<'a> {
         let watched = State::YOUNG.with(if marker.is_some() { State::OLD } else { State::CANDIDATE });
         let starts = space.lock().starts;
         let (stack, buffers, harvest) = Default::default();
-        Self { stack, buffers, starts, watched, space, marker, discovery, harvest }
+        Self { stack, buffers, starts, scanner: CardScanner::new(starts), watched, space, marker, discovery, harvest }
     }
 
     /// Keeps alive the object that a root refers to. Other workers must not be running.
@@ -333,18 +334,19 @@ impl<'a> Evacuator<'a> {
     fn scan_cards<const SHARED: bool>(&mut self, cards: Range<usize>) {
         // Dirty cards are scattered, so the hardware cannot guess the next.
         if let Some(Work::Cards(next)) = self.stack.last().map(|task| task.work()) {
-            old_scan::prefetch(self.starts, next.start);
+            self.scanner.prefetch(next.start);
         }
         let layout = self.discovery.layout;
         // Marking needs nothing from here: it scans the old objects that are alive for itself.
         let watched = State::YOUNG.with(State::CANDIDATE);
-        old_scan::visit_cards(
-            self.starts,
+        let mut scanner = self.scanner;
+        scanner.visit(
             &layout,
             cards,
             #[inline(always)]
             |slot| self.consider_watching::<SHARED>(slot, watched),
         );
+        self.scanner = scanner;
     }
 
     /// Takes `size` bytes that have spare ones after them.
@@ -372,7 +374,7 @@ impl<'a> Evacuator<'a> {
         if age == 0 {
             self.harvest.promoted_into.push(piece.clone());
         }
-        if piece.start == buffer.end && !piece.start.is_multiple_of(REGION_SIZE) {
+        if piece.start == buffer.end && !piece.start.is_multiple_of(region_size()) {
             buffer.end = piece.end;
         } else {
             *copied -= buffer.len();

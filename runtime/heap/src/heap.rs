@@ -17,7 +17,7 @@ use crate::concurrent::Background;
 use crate::config::{Config, HeapError, MAX_SIZE, MAX_SIZE_AT_SHIFT_3, MIN_SIZE};
 use crate::memory::{self, KB, MB, Mapping};
 use crate::references::ReferenceLayout;
-use crate::region::{LARGE_SIZE, MAX_AGE, REGION_SIZE, RegionId, Regions, Role};
+use crate::region::{MAX_AGE, MIN_REGION_SIZE, RegionId, Regions, Role, large_size, set_region_size};
 use crate::report::{Cause, Collection, Statistics, Totals};
 use crate::space::Space;
 use crate::{Mutators, Root, RootKind, StringLayout, Tlab, object, snapshot};
@@ -46,13 +46,14 @@ pub struct Heap {
 impl Heap {
     /// Reserves the heap, which a process can do once.
     pub fn new(config: Config) -> Result<&'static Self, HeapError> {
-        let size = config.max_size;
+        let (size, region_size) = (config.max_size, config.fitting_region_size());
         match size {
             ..MIN_SIZE => Err(HeapError::TooSmall(size)),
             _ if size > MAX_SIZE => Err(HeapError::TooLarge(size)),
             _ if size < config.initial_size => Err(HeapError::InitialPastMax),
             _ => match Self::reserve(Config {
-                max_size: size.next_multiple_of(REGION_SIZE),
+                max_size: size.next_multiple_of(region_size),
+                region_size,
                 max_tenuring: config.max_tenuring.min(MAX_AGE),
                 ..config
             }) {
@@ -68,7 +69,7 @@ impl Heap {
         // Large objects never move, so spare addresses keep them from fencing each other in.
         let reserved = (config.max_size + config.max_size.min(4 * memory::GB)).min(addressable);
         // Copying may read a little past the last object.
-        let objects = Mapping::at(HEAP..HEAP + reserved + REGION_SIZE)?;
+        let objects = Mapping::at(HEAP..HEAP + reserved + MIN_REGION_SIZE)?;
         let cards = Mapping::at(CARD_TABLE..card_address(HEAP + reserved))?;
         let roots = Mapping::at(ROOTS)?;
         let (starts, starts_mapping) = Bitmap::map(reserved)?;
@@ -76,6 +77,7 @@ impl Heap {
         let (logged, logged_mapping) = Bitmap::map(reserved)?;
         memory::prefer_huge_pages(HEAP + SMALL_PAGES_SIZE..HEAP + reserved);
         object::set_shift(shift);
+        set_region_size(config.region_size);
         let collector = Collector::new(&config, Forwarding::map(reserved)?);
         std::mem::forget([objects, cards, roots, starts_mapping, marks_mapping, logged_mapping]);
         let regions = Regions::new(reserved, config.max_size);
@@ -103,7 +105,7 @@ impl Heap {
     pub fn allocate_slow(&self, tlab: &mut Tlab, size: usize, has_references: bool) -> Option<usize> {
         // What is made during marking must count as marked, and promotion sees to that.
         let is_pretenured = self.config.pretenure_size.is_some_and(|threshold| size >= threshold) && !snapshot::is_on();
-        if size >= LARGE_SIZE || is_pretenured {
+        if size >= large_size() || is_pretenured {
             return self.allocate_outside(tlab, size, has_references);
         }
         tlab.advance(size).or_else(|| self.refill(tlab, size))
@@ -121,14 +123,14 @@ impl Heap {
         }
         space.give_back(Role::Young(0), tlab.unused());
         tlab.refill(0..0);
-        let wanted = tlab.next_size((space.eden_budget / 32).next_power_of_two().min(REGION_SIZE));
+        let wanted = tlab.next_size((space.eden_budget / 32).next_power_of_two().min(MIN_REGION_SIZE));
         tlab.refill(space.allocate(Role::Young(0), size, size + wanted)?);
         drop(space);
         tlab.advance(size)
     }
 
     fn allocate_outside(&self, tlab: &mut Tlab, size: usize, has_references: bool) -> Option<usize> {
-        let (object, stale) = if size >= LARGE_SIZE {
+        let (object, stale) = if size >= large_size() {
             self.space.lock().allocate_large(size, has_references)?
         } else {
             let object = self.space.lock().allocate_old(size)?;

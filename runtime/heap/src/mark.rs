@@ -12,7 +12,7 @@ use crate::gang::Gang;
 use crate::memory;
 use crate::object::{Object, Slot, Slots, Tail};
 use crate::references::{self, Discovery, Judge};
-use crate::region::{REGION_SIZE, RegionId, State};
+use crate::region::{RegionId, State, region_size};
 use crate::root::RootSet;
 use crate::shape::{self, Kind, Shape};
 use crate::snapshot::Snapshot;
@@ -169,7 +169,7 @@ impl Marking {
             marks: space.marks,
             scope,
             epoch,
-            live: vec![0; space.regions.reserved() / REGION_SIZE],
+            live: vec![0; space.regions.reserved() / region_size()],
             new_classes: Vec::new(),
             discovery: discovery.clone(),
         };

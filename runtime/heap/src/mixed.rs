@@ -7,14 +7,15 @@ use rjit_abi::layout::space::CARD_SHIFT;
 
 use crate::bitmap::Bitmap;
 use crate::object::Slot;
+use crate::old_scan::CardScanner;
 use crate::references::ReferenceLayout;
-use crate::region::{REGION_SIZE, RegionId, Role, State};
+use crate::region::{RegionId, Role, State, region_size};
 use crate::space::Space;
 use crate::tracing::{Task, Work};
 use crate::{cards, old_scan};
 
-/// A region with more alive than this is not worth copying.
-const MAX_LIVE: usize = REGION_SIZE / 4 * 3;
+/// A region with more quarters alive than this is not worth copying.
+const MAX_LIVE_QUARTERS: usize = 3;
 /// The sets are built only to win back at least this fraction of the old generation.
 const MIN_GAIN_DIVISOR: usize = 12;
 /// Scanning a card costs about as much as copying this many bytes.
@@ -38,15 +39,16 @@ impl Candidates {
     pub fn choose(space: &Space, layout: ReferenceLayout) -> Option<Self> {
         let regions = &space.regions;
         let unscanned = regions.select(|_, region| region.role == Role::Old);
-        let is_sparse = |&id: &RegionId| !regions[id].is_large && regions[id].used <= MAX_LIVE;
+        let is_sparse =
+            |&id: &RegionId| !regions[id].is_large && regions[id].used <= region_size() / 4 * MAX_LIVE_QUARTERS;
         let mut queue: Vec<_> = unscanned.iter().copied().filter(is_sparse).collect();
-        let gain: usize = queue.iter().map(|&id| REGION_SIZE - regions[id].used).sum();
-        if gain < (regions.footprint() / MIN_GAIN_DIVISOR).max(2 * REGION_SIZE) {
+        let gain: usize = queue.iter().map(|&id| region_size() - regions[id].used).sum();
+        if gain < (regions.footprint() / MIN_GAIN_DIVISOR).max(2 * region_size()) {
             return None;
         }
         queue.sort_by_key(|&id| std::cmp::Reverse(regions[id].used));
         queue.iter().for_each(|id| id.set_state(State::OLD.with(State::CANDIDATE)));
-        let cards = vec![Vec::new(); regions.extent() / REGION_SIZE];
+        let cards = vec![Vec::new(); regions.extent() / region_size()];
         Some(Self { queue, cards, unscanned, tasks: Vec::new(), gain, starts: space.starts, layout })
     }
 
@@ -81,13 +83,11 @@ impl Candidates {
 
     /// Goes on with the pass until it is done or `should_stop`.
     pub fn build(&mut self, space: &parking_lot::Mutex<Space>, should_stop: &dyn Fn() -> bool) {
-        let layout = self.layout;
+        let (layout, mut scanner) = (self.layout, CardScanner::new(self.starts));
         while !self.is_ready() && !should_stop() {
             match self.tasks.pop().map(Task::work) {
                 Some(Work::Slots(slots)) => slots.iter().for_each(|slot| self.remember(slot)),
-                Some(Work::Cards(cards)) => {
-                    old_scan::visit_cards(self.starts, &layout, cards, |slot| self.remember(slot))
-                }
+                Some(Work::Cards(cards)) => scanner.visit(&layout, cards, |slot| self.remember(slot)),
                 Some(Work::One(_)) => unreachable!("the pass makes no tasks of single slots"),
                 None => {
                     let (regions, id) = (&space.lock().regions, self.unscanned.pop().expect("it is not ready"));

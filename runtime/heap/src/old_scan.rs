@@ -25,21 +25,41 @@ pub(crate) fn push_tasks(stack: &mut Vec<Task>, regions: &Regions, id: RegionId,
     }
 }
 
-/// Starts loading what [`visit_cards`] needs first.
-#[inline(always)]
-pub(crate) fn prefetch(starts: Bitmap, card: usize) {
-    memory::prefetch(starts.word(card).as_ptr() as usize);
-    memory::prefetch_all(card - CARD_SIZE / 4..card + CARD_SIZE);
+/// Serves while no old object moves or dies.
+#[derive(Clone, Copy)]
+pub(crate) struct CardScanner {
+    starts: Bitmap,
+    /// The last object found to reach into a card from before it. Without this, each dirty card of a long array
+    /// would search the bitmap back to the array's start.
+    spanning: (usize, usize),
 }
 
-/// Visits the slots of the instances that overlap `cards`, and the array elements that lie in them.
-#[inline(always)]
-pub(crate) fn visit_cards(starts: Bitmap, layout: &ReferenceLayout, cards: Range<usize>, mut visit: impl FnMut(Slot)) {
-    let earlier = RegionId::of(cards.start).start()..cards.start;
-    // SAFETY: the bitmap has a bit for each old object and no other.
-    let object_at = |address| unsafe { Object::at(address) };
-    if let Some(start) = starts.last(earlier).filter(|&start| start + object_at(start).size() > cards.start) {
-        layout.visit_within(object_at(start), &cards, &mut visit);
+impl CardScanner {
+    pub fn new(starts: Bitmap) -> Self {
+        Self { starts, spanning: (0, 0) }
     }
-    starts.for_each(cards.clone(), |start| layout.visit_within(object_at(start), &cards, &mut visit));
+
+    /// Starts loading what [`Self::visit`] needs first.
+    #[inline(always)]
+    pub fn prefetch(&self, card: usize) {
+        memory::prefetch(self.starts.word(card).as_ptr() as usize);
+        memory::prefetch_all(card - CARD_SIZE / 4..card + CARD_SIZE);
+    }
+
+    /// Visits the slots of the instances that overlap `cards`, and the array elements that lie in them.
+    #[inline(always)]
+    pub fn visit(&mut self, layout: &ReferenceLayout, cards: Range<usize>, mut visit: impl FnMut(Slot)) {
+        // SAFETY: the bitmap has a bit for each old object and no other.
+        let object_at = |address| unsafe { Object::at(address) };
+        let spans = |(start, end)| start < cards.start && cards.start < end;
+        if !spans(self.spanning)
+            && let Some(start) = self.starts.last(RegionId::of(cards.start).start()..cards.start)
+        {
+            self.spanning = (start, start + object_at(start).size());
+        }
+        if spans(self.spanning) {
+            layout.visit_within(object_at(self.spanning.0), &cards, &mut visit);
+        }
+        self.starts.for_each(cards.clone(), |start| layout.visit_within(object_at(start), &cards, &mut visit));
+    }
 }

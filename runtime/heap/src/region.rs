@@ -12,19 +12,36 @@ use rjit_abi::layout::space::HEAP;
 use crate::cards::Cards;
 use crate::memory::{self, GB};
 
-const REGION_SHIFT: u32 = 18;
-pub(crate) const REGION_SIZE: usize = 1 << REGION_SHIFT;
-/// An object of this size or more gets regions of its own.
-pub(crate) const LARGE_SIZE: usize = REGION_SIZE / 2;
+/// The smallest region. States are kept for pieces of this size, so that tracing loops shift by a constant.
+const GRAIN_SHIFT: u32 = 18;
+pub(crate) const MIN_REGION_SIZE: usize = 1 << GRAIN_SHIFT;
 /// The most collections that an object can survive and still be young.
 pub(crate) const MAX_AGE: u8 = 15;
 
 /// These tables cover all that a reference can address, null included. Only touched pages cost memory.
-const ADDRESSABLE: usize = (64 * GB) >> REGION_SHIFT;
+const ADDRESSABLE: usize = (64 * GB) >> GRAIN_SHIFT;
 static STATES: [AtomicU8; ADDRESSABLE] = [const { AtomicU8::new(0) }; ADDRESSABLE];
 static PINS: [AtomicU32; ADDRESSABLE] = [const { AtomicU32::new(0) }; ADDRESSABLE];
 
-/// All that a tracing loop asks about a reference, in one byte for each region. Null and free regions have none of it.
+static REGION_SHIFT: AtomicU32 = AtomicU32::new(GRAIN_SHIFT);
+
+/// Once, before any region is used. `size` is a power of two.
+pub(crate) fn set_region_size(size: usize) {
+    REGION_SHIFT.store(size.ilog2(), Relaxed);
+}
+
+#[inline(always)]
+pub(crate) fn region_size() -> usize {
+    1 << REGION_SHIFT.load(Relaxed)
+}
+
+/// An object of this size or more gets regions of its own.
+#[inline(always)]
+pub(crate) fn large_size() -> usize {
+    region_size() / 2
+}
+
+/// All that a tracing loop asks about a reference, in one byte. Null and free regions have none of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct State(u8);
 
@@ -41,7 +58,7 @@ impl State {
 
     #[inline(always)]
     pub fn of(address: usize) -> Self {
-        Self(STATES[(address >> REGION_SHIFT) % ADDRESSABLE].load(Relaxed))
+        Self(STATES[(address >> GRAIN_SHIFT) % ADDRESSABLE].load(Relaxed))
     }
 
     /// Survivors of age 0 are promoted.
@@ -70,7 +87,7 @@ pub(crate) struct RegionId(u32);
 impl RegionId {
     #[inline(always)]
     pub fn of(address: usize) -> Self {
-        Self(((address - HEAP) >> REGION_SHIFT) as u32)
+        Self(((address - HEAP) / region_size()) as u32)
     }
 
     #[inline(always)]
@@ -79,19 +96,19 @@ impl RegionId {
     }
 
     pub fn start(self) -> usize {
-        HEAP + (self.index() << REGION_SHIFT)
+        HEAP + self.index() * region_size()
     }
 
     pub fn range(self) -> Range<usize> {
-        self.start()..self.start() + REGION_SIZE
+        self.start()..self.start() + region_size()
     }
 
     pub fn set_state(self, state: State) {
-        STATES[self.start() >> REGION_SHIFT].store(state.0, Relaxed);
+        self.range().step_by(MIN_REGION_SIZE).for_each(|grain| STATES[grain >> GRAIN_SHIFT].store(state.0, Relaxed));
     }
 
     pub fn pins(self) -> &'static AtomicU32 {
-        &PINS[self.start() >> REGION_SHIFT]
+        &PINS[self.index()]
     }
 
     pub fn is_pinned(self) -> bool {
@@ -125,7 +142,7 @@ pub(crate) struct Region {
 
 impl Region {
     pub fn footprint(&self) -> usize {
-        self.span as usize * REGION_SIZE
+        self.span as usize * region_size()
     }
 }
 
@@ -146,7 +163,7 @@ pub(crate) struct Regions {
 
 impl Regions {
     pub fn new(reserved_size: usize, max_size: usize) -> Self {
-        let (reserved, limit) = (reserved_size / REGION_SIZE, max_size / REGION_SIZE);
+        let (reserved, limit) = (reserved_size / region_size(), max_size / region_size());
         Self {
             table: Vec::new(),
             warm: BTreeSet::new(),
@@ -160,26 +177,26 @@ impl Regions {
 
     /// Bytes in regions that are in use.
     pub fn footprint(&self) -> usize {
-        self.in_use * REGION_SIZE
+        self.in_use * region_size()
     }
 
     pub fn committed(&self) -> usize {
-        (self.in_use + self.warm.len()) * REGION_SIZE
+        (self.in_use + self.warm.len()) * region_size()
     }
 
     /// Bytes in the regions that may still be taken.
     pub fn available(&self) -> usize {
-        (self.limit - self.in_use) * REGION_SIZE
+        (self.limit - self.in_use) * region_size()
     }
 
     /// Bytes of address space.
     pub fn reserved(&self) -> usize {
-        self.reserved * REGION_SIZE
+        self.reserved * region_size()
     }
 
     /// Bytes from the start of the heap to the end of the last region that was ever used.
     pub fn extent(&self) -> usize {
-        self.table.len() * REGION_SIZE
+        self.table.len() * region_size()
     }
 
     /// The regions in use, in address order. A large object counts once.
@@ -219,7 +236,8 @@ impl Regions {
         let id = RegionId(self.warm.first().or(self.cold.first()).copied().unwrap_or(self.table.len() as u32));
         if !self.claim(id) {
             let start = Instant::now();
-            memory::populate(id.range());
+            // A larger region may stay mostly empty, so the rest of it waits to be touched.
+            memory::populate(id.start()..id.start() + MIN_REGION_SIZE);
             self.growing += start.elapsed();
         }
         self.set_role(id, role);
@@ -232,7 +250,7 @@ impl Regions {
     /// Takes adjacent regions for one young object, and lists the parts of it that are not zero.
     pub fn take_large(&mut self, size: usize, has_references: bool) -> Option<(RegionId, Vec<Range<usize>>)> {
         let first = self.find_room(size)?;
-        let span = size.div_ceil(REGION_SIZE) as u32;
+        let span = size.div_ceil(region_size()) as u32;
         let mut stale = Vec::new();
         for id in (first.0..first.0 + span).map(RegionId) {
             if self.claim(id) {
@@ -241,7 +259,7 @@ impl Regions {
         }
         self[first] = Region { is_large: true, has_references, span, used: size, ..self[first] };
         self.set_role(first, Role::Young(0));
-        self.trim(self.limit * REGION_SIZE);
+        self.trim(self.limit * region_size());
         Some((first, stale))
     }
 
@@ -257,7 +275,7 @@ impl Regions {
         if size > self.available() {
             return None;
         }
-        let span = size.div_ceil(REGION_SIZE).max(1) as u32;
+        let span = size.div_ceil(region_size()).max(1) as u32;
         let is_free = |&index: &u32| self.table.get(index as usize).is_none_or(|region| region.role == Role::Free);
         first_run(self.warm.iter().copied(), span)
             .or_else(|| first_run((0..self.reserved as u32).filter(is_free), span))

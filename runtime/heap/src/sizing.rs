@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::Config;
 use crate::memory::{KB, MB};
 use crate::mixed::CARD_COST;
-use crate::region::{MAX_AGE, REGION_SIZE};
+use crate::region::{MAX_AGE, region_size};
 use crate::young::Outcome;
 
 const MEMORY_PRICE: f64 = 0.15;
@@ -40,6 +40,10 @@ impl Average {
     fn add(&mut self, sample: f64) {
         self.0 += 0.3 * (sample - self.0);
     }
+}
+
+fn min_eden() -> usize {
+    MIN_EDEN.max(region_size())
 }
 
 fn ratio(part: usize, whole: usize) -> f64 {
@@ -78,14 +82,14 @@ pub(crate) struct Sizing {
 
 impl Sizing {
     pub fn new(config: &Config) -> Self {
-        let fixed_eden = config.young_size.map(|young| (young / 4 * 3).max(REGION_SIZE));
+        let fixed_eden = config.young_size.map(|young| (young / 4 * 3).max(region_size()));
         let mut sizing = Self {
             max_size: config.max_size,
             initial_size: config.initial_size,
             fixed_eden,
             max_tenuring: config.max_tenuring,
             pause_goal: config.pause_goal,
-            eden: fixed_eden.unwrap_or(MIN_EDEN),
+            eden: fixed_eden.unwrap_or(min_eden()),
             tenuring_threshold: config.max_tenuring.min(1),
             eager_collections: 0,
             eager_collections_left: 0,
@@ -107,14 +111,14 @@ impl Sizing {
 
     /// How much threads may take before the next collection, leaving room for what will survive.
     pub fn eden_budget(&self, available: usize, survivors: usize) -> usize {
-        let room = available.saturating_sub(survivors + 2 * REGION_SIZE) as f64 / (1.1 + self.eden_survival.0 * 1.2);
+        let room = available.saturating_sub(survivors + 2 * region_size()) as f64 / (1.1 + self.eden_survival.0 * 1.2);
         // With so little left, only a full collection will do, so it is best put off.
         if room < (self.eden / 8).min(MIN_EDEN / 4) as f64 { self.eden } else { self.eden.min(room as usize) }
     }
 
     /// Whether a young collection of so many bytes is likely to find room for its survivors.
     pub fn has_room_to_copy(&self, available: usize, eden: usize, survivors: usize) -> bool {
-        available as f64 >= eden as f64 * self.eden_survival.0 + (survivors + REGION_SIZE) as f64
+        available as f64 >= eden as f64 * self.eden_survival.0 + (survivors + region_size()) as f64
     }
 
     pub fn is_old_due(&self, footprint: usize) -> bool {
@@ -131,7 +135,7 @@ impl Sizing {
     }
 
     pub fn after_idling(&mut self) {
-        self.eden = self.fixed_eden.unwrap_or(MIN_EDEN);
+        self.eden = self.fixed_eden.unwrap_or(min_eden());
     }
 
     /// Whether the old generation has grown so far during a concurrent collection that pauses must help.
@@ -200,7 +204,7 @@ impl Sizing {
         let within_goal =
             collected as f64 * self.pause_goal.as_secs_f64() / 2.0 / (work as f64 * self.seconds_per_work.0);
         let eden = best.max(0.85 * self.eden as f64).min(1.5 * self.eden as f64).min(within_goal);
-        self.eden = (eden as usize).min(self.max_size / 5 * 3).max(MIN_EDEN);
+        self.eden = (eden as usize).min(self.max_size / 5 * 3).max(min_eden());
     }
 
     fn choose_threshold(&mut self, outcome: &Outcome, survival: &[f64]) {
@@ -223,7 +227,7 @@ impl Sizing {
         // Each age takes a region at least, and the older ones together must stay a small part of the work.
         let mut older = 0;
         let crowded = (2..=usize::from(MAX_AGE)).find(|&age| {
-            older += outcome.copied[age].max(REGION_SIZE);
+            older += outcome.copied[age].max(region_size());
             older > self.eden / 8
         });
         self.tenuring_threshold = (threshold.min(crowded.unwrap_or(usize::MAX)) as u8).min(self.max_tenuring);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::bitmap::Bitmap;
 use crate::cards::{self, CARD_SIZE};
-use crate::region::{MAX_AGE, REGION_SIZE, RegionId, Regions, Role};
+use crate::region::{MAX_AGE, RegionId, Regions, Role, region_size};
 use crate::report::Usage;
 
 pub(crate) struct Space {
@@ -50,7 +50,7 @@ impl Space {
 
     /// Whether the next piece would follow this one in its region.
     fn is_last_piece(&mut self, role: Role, piece: &Range<usize>) -> bool {
-        self.rest(role).start == piece.end && !piece.end.is_multiple_of(REGION_SIZE)
+        self.rest(role).start == piece.end && !piece.end.is_multiple_of(region_size())
     }
 
     /// Takes back the unused end of a piece. It can be used again only if nothing was carved after it.
@@ -69,7 +69,7 @@ impl Space {
             return self.carve(role, needed, wanted);
         }
         let piece = (self.eden_taken < self.eden_budget).then(|| self.carve(role, needed, wanted))??;
-        self.eden_taken += REGION_SIZE;
+        self.eden_taken += region_size();
         Some(piece)
     }
 

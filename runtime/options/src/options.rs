@@ -170,6 +170,7 @@ options! {
     collector: Collector,
     max_tenuring: Option<u32>,
     pretenure_size: Option<usize>,
+    region_size: Option<usize>,
     gc_threads: Option<u32>,
     pause_goal_millis: Option<u32>,
     soft_millis_per_mb: Option<u32>,

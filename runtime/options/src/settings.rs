@@ -71,6 +71,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("MaxGCPauseMillis"         pause_goal_millis      "The pause that the collector aims to stay under."),
         setting!("MaxTenuringThreshold"     max_tenuring           "The most collections that an object stays young for."),
         setting!("PretenureSizeThreshold"   pretenure_size         "Objects this large start in the old generation."),
+        setting!("G1HeapRegionSize"         region_size            "The size of a region. Objects of half that size never move."),
         setting!("SoftRefLRUPolicyMSPerMB"  soft_millis_per_mb     "How long an unused soft reference lasts for each free MB."),
         setting!("UseStringDeduplication"   deduplicate_strings    "Make old strings with equal contents share their bytes."),
         setting!("DisableExplicitGC"        disable_explicit_gc    "Ignore System.gc()."),

@@ -88,6 +88,17 @@ fn large_objects_never_move_and_die_in_young_collections() {
 }
 
 #[test]
+fn the_region_size_decides_which_objects_are_large() {
+    with_vm(Config { region_size: 3 * MB, young_size: Some(32 * MB), ..verified(256 * MB) }, |vm| {
+        let (below_half, half) = (vm.push_array(vm.ints, MB / 2 - 8), vm.push_array(vm.ints, MB / 2));
+        let before = vm.stack.clone();
+        assert_eq!(vm.heap().statistics().eden.committed, 2 * 4 * MB);
+        vm.collect_young();
+        assert!(vm.stack[below_half] != before[below_half] && vm.stack[half] == before[half]);
+    });
+}
+
+#[test]
 fn pretenured_objects_start_out_old() {
     with_vm(Config { pretenure_size: Some(8 * KB), ..verified(32 * MB) }, |vm| {
         let (big, small) = (vm.push_array(vm.ints, 4 * KB), vm.push_array(vm.ints, KB));

@@ -241,6 +241,23 @@ fn long_ageing_in_a_small_eden() {
 }
 
 #[test]
+fn large_regions() {
+    let config = Config { policy: Policy::Concurrent, workers: Some(3), region_size: 2 * MB, ..verified(256 * MB) };
+    with_vm(config, |vm| {
+        fuzz(vm, 7);
+        assert!(vm.count(CollectionKind::Mixed) > 0);
+    });
+}
+
+#[test]
+fn the_fewest_regions() {
+    with_vm(Config { region_size: 32 * MB, ..verified(40 * MB) }, |vm| {
+        assert_eq!(vm.heap().config().region_size, 4 * MB);
+        fuzz(vm, 8);
+    });
+}
+
+#[test]
 fn sixteen_byte_alignment() {
     with_vm(verified(40 << 30), |vm| {
         assert_eq!((rjit_heap::shift(), rjit_heap::array_size(0, 1)), (4, 32));

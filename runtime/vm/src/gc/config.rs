@@ -16,6 +16,7 @@ pub(crate) fn heap_config(options: &Options) -> Config {
         max_size: options.max_heap.unwrap_or_else(share_of_memory),
         initial_size,
         young_size: options.young_size,
+        region_size: options.region_size.unwrap_or(defaults.region_size),
         max_tenuring: options.max_tenuring.map_or(defaults.max_tenuring, |age| age.try_into().unwrap_or(u8::MAX)),
         pretenure_size: options.pretenure_size.filter(|&size| size > 0),
         verify: options.verify_heap,
