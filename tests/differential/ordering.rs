@@ -19,7 +19,7 @@ fn each_kind_of_access_gets_its_barrier() {
         ("writeVolatile", [&["xchg"], &["swpal|atomic_rmw_loop", "dmb"]]),
         ("readVolatile", [&[], &["ldr", "dmb"]]),
         ("publish", [&["movb"], &["stlr", "strb"]]),
-        ("lock", [&["cmpxchg", "cmpxchg"], &["casal|atomic_cas_loop", "casal|atomic_cas_loop"]]),
+        ("lock", [&["cmpxchg"], &["casal|atomic_cas_loop", "stlr"]]),
     ];
     for (method, expected) in cases {
         let (text, is_aarch64) = instructions_of(method);

@@ -129,6 +129,17 @@ fn a_heap_too_large_for_the_pause_goal_turns_concurrent() {
 }
 
 #[test]
+fn larger_regions_are_marked_and_evacuated() {
+    let flags = ["-XX:+UseG1GC", "-XX:G1HeapRegionSize=1m", "-XX:+VerifyHeap"];
+    assert_happens("Shuffles", "tiered", &flags, &[("concurrent_markings", 1), ("mixed_collections", 1)]);
+}
+
+#[test]
+fn thin_locks_work_in_compiled_code() {
+    assert_happens("LockOwners", "tiered", &["-Xbatch", "-XX:-UseBiasedLocking"], &[("compilations", 1)]);
+}
+
+#[test]
 fn biases_are_revoked_until_their_class_gives_up() {
     let outcome = run_in(modes::named("tiered"), &[], "LockOwners", &on_java("LockOwners"));
     assert!((20..200).contains(&counter(&outcome, "bias_revocations")), "{}", outcome.stderr);

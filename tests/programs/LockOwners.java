@@ -28,6 +28,24 @@ public class LockOwners extends Check {
         second.join();
         show("no update is lost", java.util.Arrays.stream(counters).allMatch(counter -> counter.count == 15_000));
 
+        // Counter has stopped biasing. An owner changes its thin lock with plain stores while others inflate it.
+        Counter[] fresh = new Counter[3000];
+        java.util.Arrays.setAll(fresh, i -> new Counter());
+        java.util.concurrent.atomic.AtomicInteger reached = new java.util.concurrent.atomic.AtomicInteger();
+        int[] hashes = new int[fresh.length];
+        Thread intruder = start(() -> {
+            for (int i; (i = reached.get()) < fresh.length; Thread.onSpinWait()) {
+                if (hashes[i] == 0) hashes[i] = fresh[i].hashCode();
+            }
+        });
+        for (int i = 0; i < fresh.length; reached.set(++i)) {
+            Counter counter = fresh[i], alias = fresh[reached.get()];
+            for (int j = 0; j < 100; j++) synchronized (counter) { synchronized (alias) { counter.count++; } }
+        }
+        intruder.join();
+        show("hashed while locked", java.util.stream.IntStream.range(0, fresh.length).allMatch(i ->
+                fresh[i].count == 100 && !Thread.holdsLock(fresh[i]) && (hashes[i] == 0 || hashes[i] == fresh[i].hashCode())));
+
         for (int depth : new int[] {0, 30, 40, 70}) {
             Object lock = new Object() {};
             int[] seen = new int[1];

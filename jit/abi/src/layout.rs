@@ -43,8 +43,10 @@ pub mod object {
 ///
 /// The inline paths, for an object whose word is `w`; anything else is left to a helper:
 /// - Enter: if `(w ^ thread.LOCK_WORD ^ class.BIAS) & !BIASED_ENTRIES == 0`, store `w + RECURSION_ONE` plainly.
-///   Else `cas(0, thread.LOCK_WORD ^ class.FIRST_LOCK)`. No safepoint may come between the loads and the store.
-/// - Exit: if the tag is `BIASED`, store `w - RECURSION_ONE` plainly. Else `cas(thread.LOCK_WORD, 0)`.
+///   Do the same without `class.BIAS`, for a thin lock. If `w` is 0, `cas(0, thread.LOCK_WORD ^ class.FIRST_LOCK)`.
+/// - Exit: store `w - RECURSION_ONE`, or 0 if `w` is `thread.LOCK_WORD`: plainly if biased, and releasing if thin.
+///
+/// No safepoint may come between the loads and the store.
 pub mod lock {
     pub const TAG_BITS: u32 = 2;
     pub const TAG_MASK: u32 = 3;

@@ -18,6 +18,16 @@ fn bits_type(storage: Storage) -> clif::Type {
 }
 
 impl Lowering<'_> {
+    /// A store that other threads see only after all earlier accesses.
+    pub(super) fn store_releasing(&mut self, bits: clif::Value, base: clif::Value, offset: i32) {
+        if IS_STRONGLY_ORDERED {
+            self.store(bits, base, offset);
+        } else {
+            let address = self.cursor.ins().iadd_imm_s(base, i64::from(offset));
+            self.cursor.ins().atomic_store(TRUSTED, bits, address);
+        }
+    }
+
     /// A base and a displacement. No safepoint may come before their use, as the base may point inside an object.
     fn locate(&mut self, access: Access, place: &[Value]) -> (clif::Value, i32) {
         let (object, offset) = (self.get(place[0]), access.offset as i32);
@@ -105,10 +115,9 @@ impl Lowering<'_> {
         if access.order == Order::Ordered {
             self.fence(false);
         }
-        if is_reference && !IS_STRONGLY_ORDERED && !self.graph.is_zero(value) {
+        if is_reference && !self.graph.is_zero(value) {
             // Any such store may publish an object, whose header and final fields must be seen first.
-            let address = self.cursor.ins().iadd_imm_s(base, i64::from(offset));
-            self.cursor.ins().atomic_store(TRUSTED, bits, address);
+            self.store_releasing(bits, base, offset);
         } else {
             self.store(bits, base, offset);
         }

@@ -18,32 +18,37 @@ impl Lowering<'_> {
         self.cursor.ins().bxor(owner, bits)
     }
 
-    /// Goes to `failed` unless the lock word was `expected`, and is now `new`.
-    fn swap_lock_word(&mut self, object: clif::Value, expected: clif::Value, new: clif::Value, failed: clif::Block) {
-        let address = self.cursor.ins().iadd_imm_u(object, i64::from(object::LOCK));
-        let old = self.cursor.ins().atomic_cas(TRUSTED, address, expected, new);
-        let has_failed = self.cursor.ins().icmp(IntCC::NotEqual, old, expected);
-        self.leave_if(has_failed, failed);
-    }
-
     fn count_entry(&mut self, object: clif::Value, word: clif::Value, entries: i64) {
         let counted = self.cursor.ins().iadd_imm_s(word, entries * i64::from(lock::RECURSION_ONE));
         self.store(counted, object, object::LOCK);
     }
 
+    /// Counts one more entry if `word` is `own` with room for that, and else goes to `otherwise`.
+    fn enter_own(&mut self, object: clif::Value, word: clif::Value, own: clif::Value, otherwise: clif::Block) {
+        let difference = self.cursor.ins().bxor(word, own);
+        let is_other = self.cursor.ins().band_imm_u(difference, i64::from(!lock::BIASED_ENTRIES));
+        self.leave_if(is_other, otherwise);
+        self.count_entry(object, word, 1);
+    }
+
     pub(super) fn monitor_enter(&mut self, inst: Value) {
         let object = self.get(self.graph[inst].args[0]);
-        let (detour, unbiased) = (self.begin_detour(None, true), self.add_block(true));
+        let (detour, unbiased, held) = (self.begin_detour(None, true), self.add_block(true), self.add_block(true));
         let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
-        let difference = self.cursor.ins().bxor(word, biased);
-        let is_unbiased = self.cursor.ins().band_imm_u(difference, i64::from(!lock::BIASED_ENTRIES));
-        self.leave_if(is_unbiased, unbiased);
-        self.count_entry(object, word, 1);
+        self.enter_own(object, word, biased, unbiased);
         self.rejoin(&detour, None);
 
         self.cursor.goto_bottom(unbiased);
+        self.leave_if(word, held);
         let (free, first) = (self.number(I32, lock::UNLOCKED.into()), self.owner_word(object, class::FIRST_LOCK));
-        self.swap_lock_word(object, free, first, detour.cold);
+        let address = self.cursor.ins().iadd_imm_u(object, i64::from(object::LOCK));
+        let was_taken = self.cursor.ins().atomic_cas(TRUSTED, address, free, first);
+        self.leave_if(was_taken, detour.cold);
+        self.rejoin(&detour, None);
+
+        self.cursor.goto_bottom(held);
+        let thin = self.load_from_thread(I32, thread::LOCK_WORD);
+        self.enter_own(object, word, thin, detour.cold);
         self.rejoin(&detour, None);
         self.end_detour(detour, inst, |this, values| {
             let call = this.call_preserving(Helper::MonitorEnter, &[object]);
@@ -54,7 +59,7 @@ impl Lowering<'_> {
 
     pub(super) fn monitor_exit(&mut self, object: Value) {
         let object = self.get(object);
-        let (unbiased, contended, done) = (self.add_block(true), self.add_block(true), self.next_block());
+        let (unbiased, inflated, done) = (self.add_block(true), self.add_block(true), self.next_block());
         let word = self.load(I32, object, object::LOCK);
         let tag = self.cursor.ins().band_imm_u(word, i64::from(lock::TAG_MASK));
         let is_unbiased = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, tag, i64::from(lock::BIASED));
@@ -63,10 +68,17 @@ impl Lowering<'_> {
         self.jump_to(done, &[]);
 
         self.cursor.goto_bottom(unbiased);
-        let (held, free) = (self.load_from_thread(I32, thread::LOCK_WORD), self.number(I32, lock::UNLOCKED.into()));
-        self.swap_lock_word(object, held, free, contended);
+        let thin = self.load_from_thread(I32, thread::LOCK_WORD);
+        let difference = self.cursor.ins().bxor(word, thin);
+        let is_not_thin = self.cursor.ins().band_imm_u(difference, i64::from(!lock::RECURSION_MASK));
+        self.leave_if(is_not_thin, inflated);
+        let one_fewer = self.cursor.ins().iadd_imm_s(word, -i64::from(lock::RECURSION_ONE));
+        let free = self.number(I32, lock::UNLOCKED.into());
+        let left = self.cursor.ins().select(difference, one_fewer, free);
+        self.store_releasing(left, object, object::LOCK);
         self.jump_to(done, &[]);
-        self.cursor.goto_bottom(contended);
+
+        self.cursor.goto_bottom(inflated);
         self.call_preserving(Helper::MonitorExit, &[object]);
         self.jump_to(done, &[]);
         self.cursor.goto_bottom(done);

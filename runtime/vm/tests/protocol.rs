@@ -120,7 +120,7 @@ fn revoking_a_bias_keeps_the_lock_exclusive() {
             shared.signals().pause(HANDSHAKING);
             shared.resume();
             shared.touch();
-            assert!(lock.exit_biased(1) || lock.exit_thin(lock.read()));
+            assert!(lock.exit_biased(1) || lock.exit_thin(1 << OWNER_SHIFT | THIN));
         }
         shared.signals().pause(STOPPED);
         is_entered
@@ -150,14 +150,19 @@ fn thin_locks_exclude_each_other() {
 #[test]
 fn an_owner_notices_that_its_lock_was_inflated() {
     const HELD: u32 = 1 << OWNER_SHIFT | THIN;
-    let inflate = |shared: &Shared| LockWord(&shared.word).replace(HELD, 64 | INFLATED);
-    model(
-        HELD,
-        |shared| LockWord(&shared.word).exit_thin(HELD),
-        inflate,
-        |shared, left, inflated| {
-            assert_ne!(left, inflated);
-            assert_eq!(LockWord(&shared.word).read() & TAG_MASK == INFLATED, inflated);
-        },
-    );
+    let leave = |shared: &Shared| {
+        shared.resume();
+        let has_left = LockWord(&shared.word).exit_thin(HELD);
+        shared.signals().pause(STOPPED);
+        has_left
+    };
+    let inflate = |shared: &Shared| {
+        let mut is_inflated = false;
+        shared.while_stopped(|| is_inflated = LockWord(&shared.word).replace(HELD, 64 | INFLATED));
+        is_inflated
+    };
+    model(HELD, leave, inflate, |shared, left, inflated| {
+        assert_ne!(left, inflated);
+        assert_eq!(LockWord(&shared.word).read() & TAG_MASK == INFLATED, inflated);
+    });
 }

@@ -74,14 +74,18 @@ impl Thread {
         counters::BIAS_REVOCATIONS.add(1);
         let ends_epoch = policy.epoch() != DISABLED
             && policy.revocations.fetch_add(1, Relaxed) % REVOCATIONS_PER_EPOCH == REVOCATIONS_PER_EPOCH - 1;
-        self.handshake(Some(owner(word)).filter(|_| !ends_epoch), || {
-            let current = LockWord(object.lock_word()).read();
-            if current & TAG_MASK == BIASED && owner(current) == owner(word) {
-                LockWord(object.lock_word()).revoke(current);
-            }
-            if ends_epoch {
-                policy.set_epoch((policy.epoch() + 1).min(DISABLED));
-            }
-        });
+        self.handshake(
+            Some(owner(word)).filter(|_| !ends_epoch),
+            || true,
+            || {
+                let current = LockWord(object.lock_word()).read();
+                if current & TAG_MASK == BIASED && owner(current) == owner(word) {
+                    LockWord(object.lock_word()).revoke(current);
+                }
+                if ends_epoch {
+                    policy.set_epoch((policy.epoch() + 1).min(DISABLED));
+                }
+            },
+        );
     }
 }

@@ -1,12 +1,13 @@
 //! Object locks, `wait` and `notify`, and identity hashes, which share the lock word.
 //!
 //! A lock starts [biased](super::bias) or thin: the word names its owner. It inflates to a [`Monitor`] when it is contended,
-//! waited on, nested deeply, or needs a hash at the same time. Any thread may inflate a thin lock on its
-//! owner's behalf, so every change of the word is a compare-and-swap. Collections deflate idle monitors.
+//! waited on, nested deeply, or needs a hash at the same time. Only taking a free word needs an atomic instruction:
+//! a held one is its owner's, and another thread inflates it in a handshake. Collections deflate idle monitors.
 
 mod unmounted;
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -23,11 +24,17 @@ use super::{Peer, Status};
 use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
 
-/// How often a thread looks again at a held lock before it sleeps.
-const SPINS: u32 = 40;
+/// A thread that finds a lock held waits twice as long before each further look, and sleeps after so many rounds.
+/// A monitor allows more rounds each time that spinning wins it, and fewer each time that it does not.
+const SPIN_ROUNDS: RangeInclusive<u32> = 1..=4;
+const THIN_SPIN_ROUNDS: u32 = 3;
+/// In pauses. Each look takes the cache line from the owner, so even the first comes after several of its turns.
+const FIRST_SPIN: u32 = 32;
 
 struct Monitor {
     mutex: RawMutex,
+    /// Blocked threads queue here, and only the first waits for `mutex`. So a release wakes nobody while that one is awake.
+    turnstile: Mutex<()>,
     /// The owner's index, or 0.
     owner: AtomicU32,
     /// Entries beyond the first. Only the owner touches it.
@@ -35,6 +42,7 @@ struct Monitor {
     hash: AtomicU32,
     /// Threads that block or wait here, and so forbid deflation.
     users: AtomicU32,
+    spin_rounds: AtomicU32,
     has_notified: AtomicBool,
     has_unmounted_entrants: AtomicBool,
     waiters: Mutex<Waiters>,
@@ -62,25 +70,45 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
         if let Some(monitor) = monitor_of(word) {
             return monitor;
         }
-        let is_held = word & TAG_MASK == THIN;
-        let monitor = metadata::allocate(Monitor {
-            mutex: RawMutex::INIT,
-            owner: AtomicU32::new(if is_held { word >> OWNER_SHIFT } else { 0 }),
-            recursion: AtomicU32::new(if is_held { (word & RECURSION_MASK) / RECURSION_ONE } else { 0 }),
-            hash: AtomicU32::new(if is_held { 0 } else { word >> TAG_BITS }),
-            users: AtomicU32::new(0),
-            has_notified: AtomicBool::new(false),
-            has_unmounted_entrants: AtomicBool::new(false),
-            waiters: Mutex::default(),
-            object: Global::new(object),
-        });
-        if is_held {
-            monitor.mutex.lock();
+        let holder = |word| (word & TAG_MASK == THIN).then(|| protocol::owner(word));
+        if holder(word).is_none_or(|holder| holder == thread.owner_index()) {
+            try_inflate(object, word);
+            continue;
         }
-        if LockWord(object.lock_word()).replace(word, metadata::address_of(monitor) | INFLATED) {
-            MONITORS.lock().push(monitor);
-            return monitor;
-        }
+        let same_holder = || Some(LockWord(object.lock_word()).read()).filter(|&now| holder(now) == holder(word));
+        // Of all the threads that queue for one lock, only the first need disturb its owner.
+        thread.handshake(
+            holder(word),
+            || same_holder().is_some(),
+            || {
+                same_holder().inspect(|&word| try_inflate(object, word));
+            },
+        );
+    }
+}
+
+/// Gives the object a monitor, unless its word has changed. If `word` is held, its owner is the caller or is stopped.
+fn try_inflate(object: Obj<'_>, word: u32) {
+    let is_held = word & TAG_MASK == THIN;
+    let monitor = metadata::allocate(Monitor {
+        mutex: RawMutex::INIT,
+        turnstile: Mutex::new(()),
+        owner: AtomicU32::new(if is_held { word >> OWNER_SHIFT } else { 0 }),
+        recursion: AtomicU32::new(if is_held { (word & RECURSION_MASK) / RECURSION_ONE } else { 0 }),
+        hash: AtomicU32::new(if is_held { 0 } else { word >> TAG_BITS }),
+        users: AtomicU32::new(0),
+        spin_rounds: AtomicU32::new(THIN_SPIN_ROUNDS),
+        has_notified: AtomicBool::new(false),
+        has_unmounted_entrants: AtomicBool::new(false),
+        waiters: Mutex::default(),
+        object: Global::new(object),
+    });
+    if is_held {
+        monitor.mutex.lock();
+    }
+    if LockWord(object.lock_word()).replace(word, metadata::address_of(monitor) | INFLATED) {
+        MONITORS.lock().push(monitor);
+    } else {
         // SAFETY: the monitor was never published.
         unsafe { metadata::free(monitor) };
     }
@@ -114,7 +142,10 @@ impl Monitor {
     /// The caller counts as a user.
     fn block(&self, thread: &mut Thread) {
         thread.peer().awaited_monitor.store(metadata::address_of(self), Relaxed);
-        thread.blocking_as(Status::Blocked, |_| self.mutex.lock());
+        thread.blocking_as(Status::Blocked, |_| {
+            let _first = self.turnstile.lock();
+            self.mutex.lock();
+        });
         thread.peer().awaited_monitor.store(0, Relaxed);
         self.owner.store(thread.owner_index(), Relaxed);
     }
@@ -180,13 +211,21 @@ impl Thread {
     }
 
     fn spin_for_lock(&self, object: Handle) -> bool {
-        for attempt in 0..SPINS {
-            if self.try_lock(object.get(self)) {
-                return true;
-            }
-            (0..1 << (attempt / 8)).for_each(|_| std::hint::spin_loop());
+        let object = object.get(self);
+        if self.try_lock(object) {
+            return true;
         }
-        false
+        let learned = monitor_of(LockWord(object.lock_word()).read()).map(|monitor| &monitor.spin_rounds);
+        let rounds = learned.map_or(THIN_SPIN_ROUNDS, |rounds| rounds.load(Relaxed));
+        let is_taken = (0..rounds).any(|round| {
+            (0..FIRST_SPIN << round).for_each(|_| std::hint::spin_loop());
+            self.try_lock(object)
+        });
+        let next = if is_taken { rounds + 1 } else { rounds - 1 };
+        if let Some(learned) = learned.filter(|_| SPIN_ROUNDS.contains(&next)) {
+            learned.store(next, Relaxed);
+        }
+        is_taken
     }
 
     fn block_for_lock(&mut self, object: Handle) {
@@ -199,24 +238,19 @@ impl Thread {
     /// Leaves the lock once. Returns false if this thread does not hold it.
     #[inline]
     pub fn unlock(&self, object: Obj<'_>) -> bool {
-        LockWord(object.lock_word()).exit_biased(self.owner_index()) || self.unlock_unbiased(object)
+        let word = LockWord(object.lock_word());
+        word.exit_biased(self.owner_index()) || word.exit_thin(self.lock_word) || self.unlock_inflated(word.read())
     }
 
-    fn unlock_unbiased(&self, object: Obj<'_>) -> bool {
-        while self.holds_lock(object) {
-            let word = LockWord(object.lock_word()).read();
-            if let Some(monitor) = monitor_of(word) {
-                match monitor.recursion.load(Relaxed) {
-                    0 => monitor.release(),
-                    entries => monitor.recursion.store(entries - 1, Relaxed),
-                }
-                return true;
-            }
-            if LockWord(object.lock_word()).exit_thin(word) {
-                return true;
-            }
+    fn unlock_inflated(&self, word: u32) -> bool {
+        let Some(monitor) = monitor_of(word).filter(|it| it.owner.load(Relaxed) == self.owner_index()) else {
+            return false;
+        };
+        match monitor.recursion.load(Relaxed) {
+            0 => monitor.release(),
+            entries => monitor.recursion.store(entries - 1, Relaxed),
         }
-        false
+        true
     }
 
     pub fn holds_lock(&self, object: Obj<'_>) -> bool {

@@ -142,18 +142,26 @@ impl LockWord<'_> {
     #[inline(always)]
     pub fn enter(self, word: u32, thin: u32, first: u32) -> Attempt {
         let is_own = word & !RECURSION_MASK == thin;
-        let entered = match word {
-            0 => first,
-            _ if is_own && word & RECURSION_MASK != RECURSION_MASK => word + RECURSION_ONE,
-            _ if !is_own && word & TAG_MASK == THIN => return Attempt::Held,
-            _ => return Attempt::NeedsMonitor,
-        };
-        if self.replace(word, entered) { Attempt::Entered } else { Attempt::Stale }
+        match word {
+            0 if self.replace(0, first) => Attempt::Entered,
+            0 => Attempt::Stale,
+            _ if is_own && word & RECURSION_MASK != RECURSION_MASK => {
+                self.0.store(word + RECURSION_ONE, Relaxed);
+                Attempt::Entered
+            }
+            _ if !is_own && word & TAG_MASK == THIN => Attempt::Held,
+            _ => Attempt::NeedsMonitor,
+        }
     }
 
-    /// Fails if the lock has been inflated since `word`, which is this thread's thin one, was read.
+    /// Fails unless this thread holds the lock thinly. Others change such a word only in a handshake with it.
     #[inline(always)]
-    pub fn exit_thin(self, word: u32) -> bool {
-        self.replace(word, if word & RECURSION_MASK == 0 { 0 } else { word - RECURSION_ONE })
+    pub fn exit_thin(self, thin: u32) -> bool {
+        let word = self.0.load(Relaxed);
+        let is_held = word & !RECURSION_MASK == thin;
+        if is_held {
+            self.0.store(if word == thin { 0 } else { word - RECURSION_ONE }, Release);
+        }
+        is_held
     }
 }

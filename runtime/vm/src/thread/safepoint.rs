@@ -139,10 +139,14 @@ impl Thread {
     }
 
     /// Runs `operation` while the thread with this index, or without one every thread, runs no Java.
-    /// For the caller this is no safepoint.
-    pub(super) fn handshake(&self, index: Option<u32>, operation: impl FnOnce()) {
+    /// For the caller this is no safepoint. Nothing happens unless `is_needed` once earlier handshakes are over.
+    pub(super) fn handshake(&self, index: Option<u32>, is_needed: impl FnOnce() -> bool, operation: impl FnOnce()) {
         self.signals().pause(HANDSHAKING);
         let threads = BY_INDEX.lock();
+        if !is_needed() {
+            self.signals().resume();
+            return;
+        }
         let chosen =
             index.map_or(&threads[..], |index| threads.get(index as usize..=index as usize).unwrap_or_default());
         // SAFETY: the threads stay attached while the table is locked, and only atomics are touched.
