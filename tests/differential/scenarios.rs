@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::modes::modes_for;
-use crate::support::{Outcome, RJIT, built_from, command, scratch, source, tool};
+use crate::support::{Outcome, RJIT, built_from, command, or_stand_in, scratch, source, tool};
 use crate::{assert_same_output, cases};
 
 cases! { "tests/scenarios", compare:
@@ -19,6 +19,10 @@ cases! { "tests/scenarios", compare:
     tools "tools",
 }
 
+fn path_with(first: &Path) -> String {
+    format!("{}:{}", first.display(), std::env::var("PATH").unwrap())
+}
+
 fn compare(name: &str) {
     let case = source("tests/scenarios").join(name);
     let script = |file: &str, folder: &Path| {
@@ -27,13 +31,20 @@ fn compare(name: &str) {
         bash
     };
     let built = built_from(&case, |folder| drop(Outcome::of_success(&mut script("setup.sh", folder))));
+    // An emulated build needs C code for its own processor, from the `cc` in the folder that this variable names.
+    let cross_built = std::env::var("RJIT_STAND_IN_TOOLS").ok().map(|tools| {
+        let folder = scratch();
+        Outcome::of_success(script("setup.sh", folder.path()).env("PATH", path_with(tools.as_ref())));
+        folder
+    });
     let run = |launcher: &Path, flags: &[&str]| {
+        let built = cross_built.as_ref().filter(|_| launcher == RJIT).map_or(&*built, |folder| folder.path());
         let folder = scratch();
         // A link gives `$JAVA` a short path with no space in it, wherever the launcher is.
-        std::os::unix::fs::symlink(launcher, folder.path().join(".java")).unwrap();
-        let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
+        std::os::unix::fs::symlink(or_stand_in(launcher.as_ref()), folder.path().join(".java")).unwrap();
+        let path = path_with(folder.path());
         let java = [&[".java"], flags].concat().join(" ");
-        Outcome::of(script("run.sh", folder.path()).env("BUILT", &built).env("JAVA", java).env("PATH", path))
+        Outcome::of(script("run.sh", folder.path()).env("BUILT", built).env("JAVA", java).env("PATH", path))
     };
     let expected = run(&tool("java"), &[]);
     assert_eq!(expected.status, Some(0), "{name} fails on java\n{}", expected.stderr);

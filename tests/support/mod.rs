@@ -1,6 +1,6 @@
 //! Compiles Java with the JDK's tools, and runs it on rjit and on the JDK's `java`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,10 +28,13 @@ pub fn scratch() -> tempfile::TempDir {
 /// An [`isolated`] command that is killed if it hangs.
 pub fn command(program: impl AsRef<OsStr>, cache: &Path) -> Command {
     let mut command = isolated("timeout", cache);
-    // `scripts/test-aarch64` puts an emulated build in rjit's place.
-    let stand_in = std::env::var_os("RJIT_STAND_IN").filter(|_| program.as_ref() == RJIT);
-    command.args(["--signal=KILL", "600"]).arg(stand_in.as_deref().unwrap_or(program.as_ref()));
+    command.args(["--signal=KILL", "600"]).arg(or_stand_in(program.as_ref()));
     command
+}
+
+/// `scripts/test-aarch64` puts an emulated build in rjit's place.
+pub fn or_stand_in(program: &OsStr) -> OsString {
+    std::env::var_os("RJIT_STAND_IN").filter(|_| program == RJIT).unwrap_or_else(|| program.into())
 }
 
 /// A command that the caller's settings do not reach.
