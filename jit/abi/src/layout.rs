@@ -6,6 +6,8 @@
 /// zero-based: a field holds `address >> shift`, with a shift of 3, or 4 for heaps past 30 GB.
 /// Objects are aligned to `1 << shift`. Registers, frames and roots hold whole addresses.
 pub mod space {
+    /// Nothing is mapped below this, so a load from a null object faults.
+    pub const NULL_PAGE: usize = 4096;
     /// A reference store to `address` writes [`DIRTY_CARD`] at `CARD_TABLE + (address >> CARD_SHIFT)`.
     /// `address` is the element's for arrays and `Unsafe`; for a field it may also be the object's.
     pub const CARD_TABLE: usize = 0x0800_0000;

@@ -46,7 +46,7 @@ impl Lowering<'_> {
         (if self.graph.is_zero(place[0]) { scaled } else { self.cursor.ins().iadd(scaled, object) }, offset)
     }
 
-    fn decompress(&mut self, narrow: clif::Value) -> clif::Value {
+    pub(super) fn decompress(&mut self, narrow: clif::Value) -> clif::Value {
         match self.request.options.reference_shift {
             0 => narrow,
             shift => self.cursor.ins().ishl_imm_u(narrow, i64::from(shift)),

@@ -310,10 +310,12 @@ impl Class {
         self.traits & abi::IS_INTERFACE != 0
     }
 
+    #[inline]
     pub fn is_array(&self) -> bool {
         self.traits & abi::IS_ARRAY != 0
     }
 
+    #[inline]
     pub fn is_reference_array(&self) -> bool {
         self.traits & IS_REFERENCE_ARRAY != 0
     }

@@ -14,6 +14,7 @@ pub struct ReferenceArray<'gc>(Obj<'gc>);
 
 impl<'gc> Obj<'gc> {
     /// The length of an array. Panics on any other object.
+    #[inline]
     pub fn length(self) -> usize {
         assert!(self.class().is_array(), "expected an array, found a {}", self.class());
         // SAFETY: every array has its length here.
