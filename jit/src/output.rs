@@ -49,6 +49,8 @@ leaves! {
     /// `(receiver, member name) -> u32`: the method that `linkToVirtual` or `linkToInterface` calls,
     /// or 0 if it would throw.
     SelectMember,
+    /// The kernel of the method that is its first operand; see [`Symbol::Kernel`].
+    Kernel,
 }
 
 /// Something with an address. The numbers index the tables of [`Compiled`].
@@ -62,6 +64,9 @@ pub enum Symbol {
     Root(u16),
     Stub(Stub),
     Leaf(Leaf),
+    /// A leaf that takes a method's arguments and does its work on arrays of primitives. It returns the 32 bits
+    /// of the result, or a negative `i64` if it has done nothing.
+    Kernel(u16),
 }
 
 /// How to write `symbol + addend` into the code. The bytes that were there are replaced.

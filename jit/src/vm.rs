@@ -202,6 +202,10 @@ pub trait Vm {
     fn instance_fields(&self, class: ClassId) -> Vec<Field<'_>>;
 
     fn method(&self, method: MethodId) -> MethodInfo<'_>;
+    /// Whether a [`crate::Symbol::Kernel`] stands in for the method's code.
+    fn has_kernel(&self, _: MethodId) -> bool {
+        false
+    }
     /// The code that the interpreter runs, free of `jsr`. `None` for native and abstract methods.
     fn code(&self, method: MethodId) -> Option<crate::Bytecode<'_>>;
 

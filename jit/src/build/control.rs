@@ -26,6 +26,8 @@ const COUNTED_TRIPS: f32 = 3.0;
 /// A loop is unrolled if it runs at most this many times, and that makes at most this many bytecodes.
 const MAX_UNROLLED_TRIPS: i64 = 8;
 const MAX_UNROLLED_SIZE: i64 = 400;
+/// The same for a loop around others, such as one over the neighbours of a cell.
+const MAX_OUTER_TRIPS: i64 = 3;
 
 impl Builder<'_> {
     /// Parses the scope's method from this path, which stands at its entry.
@@ -220,7 +222,7 @@ impl Builder<'_> {
     fn trips_to_unroll(&mut self, planned: &PlannedLoop) -> Option<i64> {
         let plan = self.scope.plan.clone();
         let node = &plan.nodes[self.scope.node];
-        if node.is_empty || !planned.is_innermost || !self.is_optimizing() || self.frequency() < 0.05 {
+        if node.is_empty || !self.is_optimizing() || self.frequency() < 0.05 {
             return None;
         }
         // Calls would be inlined many times, which pays only if that lets a new array go.
@@ -242,11 +244,15 @@ impl Builder<'_> {
                     let array = operands.pop().filter(|&it| matches!(self.folder.graph[it].op, Op::NewArray(_)))?;
                     operands.push(self.folder.array_length(array));
                 }
-                Instruction::IfIntCompare(rjit_classfile::Condition::Ge, _) => {
+                Instruction::IfIntCompare(
+                    test @ (rjit_classfile::Condition::Ge | rjit_classfile::Condition::Gt),
+                    _,
+                ) => {
                     let [from, to] = operands[..] else { return None };
-                    let trips = (self.folder.graph.as_integer(to)? - self.folder.graph.as_integer(from)?).max(0);
-                    let is_small =
-                        trips <= MAX_UNROLLED_TRIPS && trips * i64::from(planned.bytecode_size) <= MAX_UNROLLED_SIZE;
+                    let end = self.folder.graph.as_integer(to)? + i64::from(test == rjit_classfile::Condition::Gt);
+                    let trips = (end - self.folder.graph.as_integer(from)?).max(0);
+                    let most = if planned.is_innermost { MAX_UNROLLED_TRIPS } else { MAX_OUTER_TRIPS };
+                    let is_small = trips <= most && trips * i64::from(planned.bytecode_size) <= MAX_UNROLLED_SIZE;
                     return (is_small && self.has_room_to_unroll(trips)).then_some(trips);
                 }
                 _ => break,

@@ -247,6 +247,8 @@ pub enum Op {
     LockNew(u8),
     IdentityHash,
 
+    /// `[bytes, bytes, length]`: the first index at which the arrays differ. From `length` up, it means none.
+    FirstDifference,
     /// `[method, arguments..]`
     Call,
     Runtime(Helper),
@@ -307,7 +309,7 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => matches!(access.order, Order::Final | Order::Plain),
-            Parameter(_) | OsrSlot(_) | Phi | CurrentThread | New(_) | Box { .. } => true,
+            Parameter(_) | OsrSlot(_) | Phi | FirstDifference | CurrentThread | New(_) | Box { .. } => true,
             _ => self.is_pure(),
         }
     }
@@ -346,7 +348,7 @@ impl Leaf {
     }
 
     pub(crate) fn writes_memory(self) -> bool {
-        matches!(self, Self::CopyBytes | Self::CopyReferences)
+        matches!(self, Self::CopyBytes | Self::CopyReferences | Self::Kernel)
     }
 
     /// How many of its first parameters are pointers. The IR gives each as an object and a `long` offset.

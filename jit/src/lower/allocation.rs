@@ -31,7 +31,8 @@ impl Lowering<'_> {
         self.leave_if(is_full, full);
         self.store(next, thread, thread::TLAB_TOP);
         let class = class(self);
-        self.store(class, top, object::CLASS);
+        let store = self.cursor.ins().store(super::TRUSTED, class, top, object::CLASS);
+        self.inherit_mark(store, class);
         top
     }
 
@@ -57,7 +58,7 @@ impl Lowering<'_> {
         fill: impl Fn(&mut Self, clif::Value),
     ) -> clif::Value {
         let size = self.number(I64, self.vm.class(class).instance_size.into());
-        let object = self.bump(size, |this| this.class_word(class), detour.cold);
+        let object = self.bump(size, |this| this.class_operand(class), detour.cold);
         fill(self, object);
         self.rejoin(&detour, Some(object));
         let result = self.end_detour(detour, inst, |this, values| {

@@ -1,17 +1,19 @@
 //! The calling conventions: arguments, Java calls, helpers and leaves.
 
 use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{
     self as clif, AbiParam, BlockArg, BlockCall, ExceptionTableData, ExceptionTableItem, InstBuilder,
 };
 use cranelift_codegen::isa::CallConv;
 use rjit_abi::call::{FLOAT_REGISTERS, Helper, INTEGER_REGISTERS, Stub};
+use rjit_abi::frames::Reason;
 use rjit_abi::layout::{method, thread};
 use rjit_classfile::{MethodDescriptor, access};
 
 use super::{Lowering, machine_type};
-use crate::ir::{Block, Kind, Op, Value};
+use crate::ir::{Bet, Block, Kind, Op, Value};
 use crate::output::{Leaf, Symbol};
 
 fn signature(
@@ -184,9 +186,29 @@ impl Lowering<'_> {
         args: &[clif::Value],
         result: Option<clif::Type>,
     ) -> Option<clif::Value> {
-        let function = self.function(Symbol::Leaf(leaf), args, result);
+        self.call_symbol(Symbol::Leaf(leaf), args, result)
+    }
+
+    fn call_symbol(&mut self, symbol: Symbol, args: &[clif::Value], result: Option<clif::Type>) -> Option<clif::Value> {
+        let function = self.function(symbol, args, result);
         let call = self.cursor.ins().call(function, args);
         self.cursor.func.dfg.inst_results(call).first().copied()
+    }
+
+    /// Where the kernel declines, the interpreter makes the call again.
+    pub(super) fn call_kernel(&mut self, inst: Value) -> Option<clif::Value> {
+        let (graph, args) = (self.graph, &self.graph[inst].args);
+        let (Op::Method(method), Some(state)) = (graph[args[0]].op, graph[inst].state) else {
+            unreachable!("a kernel has a method and a state")
+        };
+        let bet = Bet { reason: Reason::Intrinsic, at: graph.states[state].at, shares_exit: false };
+        let exit = self.exit(inst, Some(bet), super::x86_64::IS_HOST);
+        let operands: Vec<_> = args[1..].iter().map(|&arg| self.get(arg)).collect();
+        let symbol = Symbol::Kernel(self.symbols.method(method));
+        let result = self.call_symbol(symbol, &operands, Some(I64))?;
+        let has_declined = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, result, 0);
+        self.exit_if(has_declined, exit);
+        graph[inst].ty.kind.map(|_| self.narrowed(result))
     }
 
     pub(super) fn call_leaf(&mut self, inst: Value, leaf: Leaf) -> Option<clif::Value> {

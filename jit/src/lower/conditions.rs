@@ -27,17 +27,29 @@ impl Lowering<'_> {
         }
     }
 
+    /// Not zero if `answer` says whether the word is that class. Its user must inherit its mark.
+    fn is_class(&mut self, word: clif::Value, class: ClassId, answer: bool) -> clif::Value {
+        let wanted = self.class_operand(class);
+        let truth = self.cursor.ins().icmp(if answer { IntCC::Equal } else { IntCC::NotEqual }, word, wanted);
+        let comparison = self.cursor.func.dfg.value_def(truth).unwrap_inst();
+        [word, wanted].into_iter().for_each(|operand| self.inherit_mark(comparison, operand));
+        truth
+    }
+
     /// Not zero if the test, which is one comparison, gives `answer`.
     pub(super) fn compare(&mut self, test: Test, operands: [Value; 2], answer: bool) -> clif::Value {
         if let Test::Exactly(class) | Test::Instance(class, _) = test {
-            let (object, wanted) = (self.get(operands[0]), self.class_word(class));
+            let object = self.get(operands[0]);
             let actual = if test == Test::Exactly(class) {
-                self.load(I32, object, object::CLASS)
+                let word = self.load(I32, object, object::CLASS);
+                self.check_null_by(word);
+                word
             } else {
                 let sub = self.load_address(object, object::CLASS);
+                self.check_null_by(sub);
                 self.load(I32, sub, self.vm.class(class).check_offset as i32)
             };
-            return self.cursor.ins().icmp(if answer { IntCC::Equal } else { IntCC::NotEqual }, wanted, actual);
+            return self.is_class(actual, class, answer);
         }
         let [left, right] = operands.map(|operand| self.get(operand));
         if matches!(self.graph.kind(operands[0]), Kind::Float | Kind::Double) {
@@ -59,11 +71,15 @@ impl Lowering<'_> {
     pub(super) fn select(&mut self, test: Test, args: &[Value]) -> clif::Value {
         if let [Some(yes @ (0 | 1)), Some(no @ (0 | 1))] = [args[2], args[3]].map(|it| self.graph.as_integer(it)) {
             let truth = self.compare(test, [args[0], args[1]], yes > no);
-            return self.cursor.ins().uextend(super::machine_type(self.graph.kind(args[2])), truth);
+            let result = self.cursor.ins().uextend(super::machine_type(self.graph.kind(args[2])), truth);
+            self.inherit_mark(self.cursor.func.dfg.value_def(result).unwrap_inst(), truth);
+            return result;
         }
         let (yes, no) = (self.get(args[2]), self.get(args[3]));
         let condition = self.compare(test, [args[0], args[1]], true);
-        self.cursor.ins().select(condition, yes, no)
+        let result = self.cursor.ins().select(condition, yes, no);
+        self.inherit_mark(self.cursor.func.dfg.value_def(result).unwrap_inst(), condition);
+        result
     }
 
     /// Ends the block. Cranelift lays out a branch's second target first, so that is the likely one.
@@ -74,7 +90,9 @@ impl Lowering<'_> {
         gives: impl FnOnce(&mut Self, bool) -> clif::Value,
     ) {
         let condition = gives(self, !is_likely);
-        self.cursor.ins().brif(condition, targets[usize::from(is_likely)], &[], targets[usize::from(!is_likely)], &[]);
+        let [unlikely, likely] = [is_likely, !is_likely].map(|side| targets[usize::from(side)]);
+        let branch = self.cursor.ins().brif(condition, unlikely, &[], likely, &[]);
+        self.inherit_mark(branch, condition);
     }
 
     pub(super) fn choose_if_equal(
@@ -167,8 +185,8 @@ impl Lowering<'_> {
         let entry = self.block_parameter(probe, I64);
         self.jump_to(probe, &[first]);
         self.cursor.goto_bottom(probe);
-        let (key, wanted) = (self.load(I32, entry, 0), self.class_word(interface));
-        self.choose_if_equal(key, wanted, [found, collided], true);
+        let key = self.load(I32, entry, 0);
+        self.choose([found, collided], true, |this, answer| this.is_class(key, interface, answer));
         self.cursor.goto_bottom(collided);
         let next = self.cursor.ins().iadd_imm_u(entry, 8);
         self.cursor.ins().brif(key, probe, &[next.into()], missing, &[]);

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::sites::Exit;
 use super::{Lowering, machine_type};
 use crate::ir::liveness::{phi_inputs, visit_uses};
-use crate::ir::{Block, Graph, Kind, Loop, Op, Value};
+use crate::ir::{Block, Graph, Kind, Loop, Op, Place, Value};
 use crate::output::Symbol;
 use crate::vm::Constant;
 
@@ -53,6 +53,10 @@ pub struct Homes {
     paths: SecondaryMap<Block, Path>,
     /// For each loop header, the values besides its phis that are its parameters.
     carried: SecondaryMap<Block, Vec<Value>>,
+    /// For each loop header, the parameters that index arrays. They are passed in 64 bits.
+    indices: SecondaryMap<Block, Vec<Value>>,
+    /// For an `int` in a register, the same with its upper half known to be zero.
+    extended: SecondaryMap<clif::Value, Option<clif::Value>>,
     /// An exit that later guards with the same state may use, as no safepoint has come since.
     pub exit: Option<Exit>,
     /// An object with no safepoint since its allocation, whose stores need no barrier.
@@ -83,6 +87,8 @@ impl Homes {
             busy_until: Vec::new(),
             paths: SecondaryMap::with_capacity(graph.blocks.len()),
             carried: SecondaryMap::new(),
+            indices: SecondaryMap::new(),
+            extended: SecondaryMap::new(),
             exit: None,
             newest: None,
         }
@@ -138,14 +144,18 @@ impl Lowering<'_> {
             return self.symbol(symbol);
         }
         let register = self.get(value);
-        let dfg = &self.cursor.func.dfg;
-        if matches!(self.graph[value].op, Op::ClassOf | Op::Metadata(..))
-            && let Some(inst) = dfg.value_def(register).inst()
-            && let clif::InstructionData::Unary { opcode: clif::Opcode::Ireduce, arg } = dfg.insts[inst]
-        {
-            return arg;
+        match self.homes.extended[register] {
+            Some(wide) => wide,
+            None if self.graph.kind(value) == Kind::Int => self.cursor.ins().uextend(I64, register),
+            None => register,
         }
-        if self.graph.kind(value) == Kind::Int { self.cursor.ins().uextend(I64, register) } else { register }
+    }
+
+    /// The low half of a natural number, which serves as an index without being extended again.
+    pub(super) fn narrowed(&mut self, wide: clif::Value) -> clif::Value {
+        let narrow = self.cursor.ins().ireduce(I32, wide);
+        self.homes.extended[narrow] = Some(wide);
+        narrow
     }
 
     pub(super) fn slot(&mut self, value: Value) -> u16 {
@@ -300,11 +310,30 @@ impl Lowering<'_> {
         if self.cfg.position(target) > self.cfg.position(self.block) {
             return self.save_path();
         }
-        let values: Vec<Value> =
-            phi_inputs(self.graph, self.block).chain(self.homes.carried[target].iter().copied()).collect();
-        let (args, header) =
-            (values.into_iter().map(|value| self.get(value)).collect::<Vec<_>>(), self.block_for(target));
-        self.jump_to(header, &args);
+        let carried = self.homes.carried[target].clone();
+        self.pass_parameters(self.block, target, &carried);
+    }
+
+    /// Jumps from the end of `from` to `block`, whose parameters are its phis and then `carried`.
+    fn pass_parameters(&mut self, from: Block, block: Block, carried: &[Value]) {
+        let parameters = self.graph.blocks[block].phis.iter().chain(carried);
+        let inputs = phi_inputs(self.graph, from).chain(carried.iter().copied());
+        let pass = |(parameter, input)| match self.homes.indices[block].contains(parameter) {
+            true => self.address(input),
+            false => self.get(input),
+        };
+        let args: SmallVec<[_; 8]> = parameters.zip(inputs).map(pass).collect();
+        let target = self.block_for(block);
+        self.jump_to(target, &args);
+    }
+
+    fn receive_parameter(&mut self, block: Block, value: Value) -> clif::Value {
+        let target = self.block_for(block);
+        if !self.homes.indices[block].contains(&value) {
+            return self.block_parameter(target, machine_type(self.graph.kind(value)));
+        }
+        let wide = self.block_parameter(target, I64);
+        self.narrowed(wide)
     }
 
     pub(super) fn enter(&mut self, block: Block) {
@@ -351,19 +380,16 @@ impl Lowering<'_> {
             for &(value, _) in entry.iter().filter(|it| it.1.is_stored) {
                 self.write_back(value, self.homes.holdings[value]);
             }
-            let args: Vec<_> =
-                phi_inputs(self.graph, pred).chain(carried.iter().copied()).map(|it| self.get(it)).collect();
-            self.jump_to(target, &args);
+            self.pass_parameters(pred, block, carried);
         }
         self.cursor.goto_bottom(target);
         entry.into_iter().for_each(|(value, holding)| self.homes.hold(value, holding));
         for &phi in &self.graph.blocks[block].phis {
-            let parameter = self.block_parameter(target, machine_type(self.graph.kind(phi)));
+            let parameter = self.receive_parameter(block, phi);
             self.homes.define(phi, parameter);
         }
         for &value in carried {
-            self.homes.holdings[value].register =
-                Some(self.block_parameter(target, machine_type(self.graph.kind(value))));
+            self.homes.holdings[value].register = Some(self.receive_parameter(block, value));
         }
     }
 
@@ -416,6 +442,11 @@ impl Lowering<'_> {
                 0.0
             };
             if data.frequency >= 0.1 * frequency {
+                let index_of = |&inst: &Value| match graph[inst].op {
+                    Op::Load(access) | Op::Store(access) if access.place == Place::Element => Some(graph[inst].args[1]),
+                    _ => None,
+                };
+                self.homes.indices[header].extend(data.insts.iter().filter_map(index_of));
                 let operands = data.insts.iter().flat_map(|&inst| graph[inst].args.iter().copied());
                 used.extend(
                     operands.chain(phi_inputs(graph, block)).filter(|&it| !self.cfg.contains(body, graph[it].block)),
@@ -423,6 +454,8 @@ impl Lowering<'_> {
             }
         }
         used.sort_unstable();
+        self.homes.indices[header].sort_unstable();
+        self.homes.indices[header].dedup();
         let is_long = frequency >= 8.0 * graph.blocks[preheader].frequency;
         let live: Vec<_> = self.live_at(header, preheader).collect();
         let is_roomy = calls == 0.0 && !is_long && live.len() + graph.blocks[header].phis.len() <= SPARE_REGISTERS;

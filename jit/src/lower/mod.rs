@@ -8,9 +8,12 @@ mod arithmetic;
 mod calls;
 mod conditions;
 mod homes;
+mod marks;
 mod memory;
 mod monitors;
+mod null_checks;
 mod sites;
+mod strings;
 mod switches;
 mod symbols;
 mod vectors;
@@ -31,7 +34,7 @@ use symbols::Symbols;
 
 use crate::Error;
 use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};
-use crate::output::Compiled;
+use crate::output::{Compiled, Leaf};
 use crate::request::Request;
 use crate::vm::{Storage, Vm};
 
@@ -65,6 +68,10 @@ struct Lowering<'a> {
     homes: Homes,
     sites: Sites,
     symbols: Symbols,
+    /// By source location.
+    marks: Vec<marks::Mark>,
+    /// An object whose null check is left to the next load, with the check's site.
+    unchecked: Option<(clif::Value, usize)>,
     /// Made when first branched to.
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     block: Block,
@@ -94,6 +101,8 @@ pub fn lower(
         homes: Homes::new(frame, graph),
         sites: Sites::default(),
         symbols: Symbols::new(request.method),
+        marks: Vec::new(),
+        unchecked: None,
         blocks: SecondaryMap::new(),
         block: Block::ENTRY,
         position: 0,
@@ -101,7 +110,7 @@ pub fn lower(
     };
     lowering.receive_arguments();
     cfg.order.iter().for_each(|&block| lowering.lower_block(block));
-    let Lowering { homes, sites, symbols, .. } = lowering;
+    let Lowering { homes, sites, symbols, marks, .. } = lowering;
     context.func.sized_stack_slots[frame].size = homes.frame_size();
     if homes.frame_size() > MAX_FRAME_SIZE {
         return Err(Error::TooLarge("its frame"));
@@ -117,7 +126,7 @@ pub fn lower(
         vm.log(assembly);
     }
     let mut compiled = symbols.finish(&code.buffer)?;
-    compiled.frames = sites.finish(&code.buffer, frame, &mut compiled)?;
+    compiled.frames = sites.finish(&code.buffer, frame, &marks, &mut compiled)?;
     Ok(compiled)
 }
 
@@ -153,14 +162,15 @@ impl Lowering<'_> {
             Op::Select(test) => return Some(self.select(test, args)),
             Op::ArrayLength => {
                 let array = self.get(args[0]);
-                return Some(self.load(I32, array, object::ARRAY_LENGTH));
+                return Some(self.load_checking(Storage::Int, array, object::ARRAY_LENGTH));
             }
             // These are loaded whole, so that they need no extending where they serve as addresses.
             Op::ClassOf | Op::Metadata(_, Storage::Int) => {
                 let base = self.address(args[0]);
                 let whole =
                     self.load_address(base, if let Op::Metadata(offset, _) = inst.op { offset } else { object::CLASS });
-                return Some(self.cursor.ins().ireduce(I32, whole));
+                self.check_null_by(whole);
+                return Some(self.narrowed(whole));
             }
             Op::Metadata(offset, storage) => {
                 let base = self.address(args[0]);
@@ -176,6 +186,10 @@ impl Lowering<'_> {
             }
             Op::LoadOrZero(access) => return Some(self.load_or_zero(access, args[0])),
             Op::CurrentThread => return Some(self.load_from_thread(I64, thread::JAVA_THREAD)),
+            Op::Load(access) if self.unchecked.is_some() => {
+                let object = self.get(args[0]);
+                return Some(self.load_checking(access.storage, object, access.offset as i32));
+            }
             Op::Load(access) => return Some(self.load_place(access, args)),
             Op::Store(access) => self.store_place(access, args),
             Op::Atomic(op, access) => return Some(self.atomic(op, access, args)),
@@ -192,6 +206,8 @@ impl Lowering<'_> {
             Op::LockNew(entries) => self.lock_new(args[0], entries),
             Op::IdentityHash => return Some(self.identity_hash(value)),
             Op::Call | Op::Runtime(_) => self.call(value, is_tried),
+            Op::FirstDifference => return Some(self.first_difference(args)),
+            Op::Leaf(Leaf::Kernel) => return self.call_kernel(value),
             Op::Leaf(leaf) => return self.call_leaf(value, leaf),
             Op::VectorLoop(index) => return self.vector_loop(&self.graph.vector_loops[index as usize], args),
             Op::Caught => {
@@ -280,7 +296,8 @@ impl Lowering<'_> {
     /// Goes to `target` if `condition` is not zero, and otherwise on in line.
     fn leave_if(&mut self, condition: clif::Value, target: clif::Block) {
         let next = self.next_block();
-        self.cursor.ins().brif(condition, target, &[], next, &[]);
+        let branch = self.cursor.ins().brif(condition, target, &[], next, &[]);
+        self.inherit_mark(branch, condition);
         self.cursor.goto_bottom(next);
     }
 

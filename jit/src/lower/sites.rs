@@ -1,12 +1,13 @@
 //! Describes each call to the runtime, and makes the exits to the interpreter.
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc};
-use cranelift_codegen::{Final, FinalizedMachExceptionHandler, MachBufferFinalized};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_codegen::{Final, MachBufferFinalized};
 use cranelift_entity::SecondaryMap;
 use rjit_abi::call::Stub;
 use rjit_abi::frames::*;
 
+use super::marks::{self, Mark};
 use super::symbols::Table;
 use super::{Lowering, TRAP, x86_64};
 use crate::Error;
@@ -22,8 +23,6 @@ pub struct Sites {
     constants: Table<u64>,
     /// The scopes that name no removed object, and so serve any site.
     scopes: SecondaryMap<StateId, Option<u32>>,
-    /// By source location: the site of a call, or of a conditional trap.
-    marks: Vec<(usize, bool)>,
 }
 
 /// A place that deoptimizes: a block, or else a call that conditional traps are led to.
@@ -48,6 +47,7 @@ impl Sites {
         self,
         buffer: &MachBufferFinalized<Final>,
         homes: clif::StackSlot,
+        marks: &[Mark],
         compiled: &mut Compiled,
     ) -> Result<FrameTable, Error> {
         if self.constants.is_overfull() {
@@ -65,40 +65,7 @@ impl Sites {
         });
         slots.chain(&mut table.references).for_each(|slot| slot.0 = first - slot.0);
 
-        let (described, ranges) = (std::mem::take(&mut table.sites), buffer.get_srclocs_sorted());
-        for call in buffer.call_sites() {
-            let range = ranges.get(ranges.partition_point(|range| range.end < call.ret_addr));
-            let Some(range) = range.filter(|range| range.start < call.ret_addr && !range.loc.is_default()) else {
-                continue;
-            };
-            let mut site = Site { return_offset: call.ret_addr, ..described[self.marks[range.loc.bits() as usize].0] };
-            if let [FinalizedMachExceptionHandler::Default(pad)] = *call.exception_handlers {
-                site.on_throw = OnThrow::Land(pad);
-            }
-            table.sites.push(site);
-        }
-
-        // A guard's source location covers its jump, and elsewhere its trap.
-        let (mut jumps, mut traps) = (Vec::new(), 0);
-        for range in ranges.iter().filter(|range| !range.loc.is_default()) {
-            if let (site, true) = self.marks[range.loc.bits() as usize] {
-                jumps.extend(x86_64::find_jump_to_trap(buffer, range.start..range.end).map(|end| (site, end)));
-                traps += usize::from(
-                    buffer
-                        .traps()
-                        .binary_search_by_key(&range.start, |trap| trap.offset)
-                        .is_ok_and(|it| buffer.traps()[it].code == TRAP),
-                );
-            }
-        }
-        if jumps.len() != traps {
-            return Err(Error::Internal(format!("{traps} guards have {} jumps", jumps.len())));
-        }
-        jumps.sort_unstable();
-        for group in jumps.chunk_by(|a, b| a.0 == b.0) {
-            let return_offset = x86_64::append_exit(compiled, group.iter().map(|jump| jump.1));
-            table.sites.push(Site { return_offset, ..described[group[0].0] });
-        }
+        table.sites = marks::place_sites(marks, &table.sites, buffer, compiled)?;
         Ok(table)
     }
 }
@@ -107,12 +74,7 @@ impl Lowering<'_> {
     /// Describes a call, at which `values` are in their slots.
     pub(super) fn add_site(&mut self, call: clif::Inst, inst: Value, values: &[Value]) {
         let site = self.describe_site(inst, values, None);
-        self.mark(call, site, false);
-    }
-
-    fn mark(&mut self, inst: clif::Inst, site: usize, is_trap: bool) {
-        self.cursor.func.set_srcloc(inst, SourceLoc::new(self.sites.marks.len() as u32));
-        self.sites.marks.push((site, is_trap));
+        self.mark(call).call = Some(site);
     }
 
     fn describe_site(&mut self, inst: Value, values: &[Value], bet: Option<Bet>) -> usize {
@@ -217,7 +179,7 @@ impl Lowering<'_> {
     }
 
     /// The exit for an instruction's state, as this path stands now. It is a block unless it `may_trap`.
-    fn exit(&mut self, inst: Value, bet: Option<Bet>, may_trap: bool) -> Exit {
+    pub(super) fn exit(&mut self, inst: Value, bet: Option<Bet>, may_trap: bool) -> Exit {
         let state = self.graph[inst].state.expect("an exit has a state");
         let shared = bet.filter(|bet| bet.shares_exit);
         let earlier = self.homes.exit.filter(|exit| exit.state == state && (may_trap || exit.block.is_some()));
@@ -236,7 +198,7 @@ impl Lowering<'_> {
             self.cursor.goto_bottom(block);
             self.write_back_aside(&values);
             let call = self.call_stub(Stub::Deoptimize, None);
-            self.mark(call, exit.site, false);
+            self.mark(call).call = Some(exit.site);
             self.unreachable();
             self.cursor.goto_bottom(current);
         }
@@ -244,13 +206,26 @@ impl Lowering<'_> {
         exit
     }
 
+    /// Takes the exit if `condition` is not zero.
+    pub(super) fn exit_if(&mut self, condition: clif::Value, exit: Exit) {
+        if let Some(block) = exit.block {
+            return self.leave_if(condition, block);
+        }
+        let trap = self.cursor.ins().trapnz(condition, TRAP);
+        self.inherit_mark(trap, condition);
+        self.mark(trap).trap = Some(exit.site);
+    }
+
     pub(super) fn guard(&mut self, inst: Value, test: Test, expected: bool, bet: Option<Bet>) {
         let operands = [self.graph[inst].args[0], self.graph[inst].args[1]];
         let exit = self.exit(inst, bet, x86_64::IS_HOST && self.is_one_comparison(test, operands[0]));
         let Some(block) = exit.block else {
+            if bet.is_some() && self.is_checked_by_next_load(test, operands, expected) {
+                self.unchecked = Some((self.get(operands[0]), exit.site));
+                return;
+            }
             let fails = self.compare(test, operands, !expected);
-            let trap = self.cursor.ins().trapnz(fails, TRAP);
-            return self.mark(trap, exit.site, true);
+            return self.exit_if(fails, exit);
         };
         let next = self.next_block();
         self.branch(test, operands, if expected { [next, block] } else { [block, next] }, expected);

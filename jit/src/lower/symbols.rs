@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{self as clif, ExternalName, GlobalValueData, InstBui
 use cranelift_codegen::{Final, FinalizedRelocTarget, MachBufferFinalized};
 use hashbrown::HashMap;
 
-use super::Lowering;
+use super::{Lowering, x86_64};
 use crate::Error;
 use crate::output::{Compiled, Relocation, RelocationKind, Symbol};
 use crate::vm::{ClassId, MethodId, ObjectId};
@@ -129,6 +129,16 @@ impl Lowering<'_> {
     pub(super) fn class_word(&mut self, class: ClassId) -> clif::Value {
         let symbol = Symbol::Class(self.symbols.class(class));
         self.narrow_symbol(symbol)
+    }
+
+    /// Like [`Self::class_word`], for one comparison or store, which must inherit its mark.
+    pub(super) fn class_operand(&mut self, class: ClassId) -> clif::Value {
+        if !x86_64::IS_HOST {
+            return self.class_word(class);
+        }
+        let (placeholder, symbol) = (self.number(I32, x86_64::PLACEHOLDER.into()), self.symbols.class(class));
+        self.mark(self.cursor.func.dfg.value_def(placeholder).unwrap_inst()).symbol = Some(Symbol::Class(symbol));
+        placeholder
     }
 
     pub(super) fn object(&mut self, object: ObjectId) -> clif::Value {

@@ -1,7 +1,10 @@
-//! Guards as conditional traps, whose jumps are then led to calls of the deoptimization stub.
+//! Two things that Cranelift cannot express, and that are finished in its machine code.
 //!
-//! A trap does not end its block, and blocks are what Cranelift spends its time on. It serves any guard
-//! whose state is all in frame slots.
+//! A guard is a conditional trap, whose jump is then led to a call of the deoptimization stub. A trap does
+//! not end its block, and blocks are what Cranelift spends its time on. It serves any guard whose state is
+//! all in frame slots.
+//!
+//! A class is an immediate operand: a placeholder, which then gets a relocation.
 
 use cranelift_codegen::{Final, MachBufferFinalized};
 use rjit_abi::call::Stub;
@@ -11,6 +14,11 @@ use crate::output::{Compiled, Relocation, RelocationKind, Symbol};
 /// Whether guards may be traps.
 pub const IS_HOST: bool = cfg!(target_arch = "x86_64");
 
+/// These bytes occur nowhere else in a move or comparison with its jump: `f1` is no opcode, and
+/// displacements are too small.
+pub const PLACEHOLDER: u32 = 0x71f1_f1f1;
+
+const TRAP_SIZE: u32 = 2;
 const CALL: u8 = 0xe8;
 const BREAKPOINT: u8 = 0xcc;
 const CONDITIONAL_JUMP_SIZE: usize = 6;
@@ -23,6 +31,26 @@ pub fn find_jump_to_trap(buffer: &MachBufferFinalized<Final>, range: std::ops::R
         let target = end.wrapping_add(u32::from_le_bytes([a, b, c, d]));
         buffer.traps().binary_search_by_key(&target, |trap| trap.offset).ok().map(|_| end as usize)
     })
+}
+
+/// The relocation for the placeholder in `range`, unless that was merged into another instruction.
+pub fn find_placeholder(
+    buffer: &MachBufferFinalized<Final>,
+    range: std::ops::Range<u32>,
+    symbol: Symbol,
+) -> Option<Relocation> {
+    let mut words = buffer.data()[range.start as usize..range.end as usize].windows(size_of::<u32>());
+    let offset = range.start + words.rposition(|word| word == PLACEHOLDER.to_le_bytes())? as u32;
+    Some(Relocation { offset, kind: RelocationKind::Absolute32, symbol, addend: 0 })
+}
+
+/// Cuts off the traps of guards where they end the code, as nothing will jump to them.
+pub fn drop_final_traps(compiled: &mut Compiled, buffer: &MachBufferFinalized<Final>, is_guard: impl Fn(u32) -> bool) {
+    for trap in buffer.traps().iter().rev().take_while(|trap| trap.code == super::TRAP && is_guard(trap.offset)) {
+        if (trap.offset + TRAP_SIZE) as usize == compiled.code.len() {
+            compiled.code.truncate(trap.offset as usize);
+        }
+    }
 }
 
 /// Appends a call of the stub, leads the jumps that end at these offsets to it, and gives its return offset.

@@ -9,19 +9,47 @@ mod digests;
 mod strings;
 mod values;
 
-use rjit_vm::Method;
 use rjit_vm::native::Kernel;
+use rjit_vm::{Method, Thread};
 
 use values::Body;
 
+/// Takes as many of these as its method has arguments; the upper half of a 32-bit one is undefined.
+/// It returns a reference or the 32 bits of another result, or else [`DECLINED`].
+pub type Routine = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64) -> u64;
+
+const DECLINED: u64 = u64::MAX;
+
+/// The kernel of a method of a boot class, for the interpreter and for ordinary calls.
+pub fn find(method: &Method) -> Option<Kernel> {
+    lookup(method).map(|forms| forms.1)
+}
+
+/// The same, for compiled code that calls it as it would C.
+pub fn routine(method: &Method) -> Option<Routine> {
+    lookup(method).map(|forms| forms.0)
+}
+
+#[inline(always)]
+fn call_from_thread(routine: Routine, thread: &mut Thread) -> Option<u64> {
+    let [a, b, c, d, e, f, g] = std::array::from_fn(|index| thread.kernel_argument(index));
+    // SAFETY: the thread holds the arguments of the routine's method.
+    Some(unsafe { routine(a, b, c, d, e, f, g) }).filter(|&result| result != DECLINED)
+}
+
 macro_rules! kernels {
     ($($class:literal { $($name:literal $descriptor:literal $function:expr;)* })*) => {
-        /// The kernel of a method of a boot class.
-        pub fn find(method: &Method) -> Option<Kernel> {
+        fn lookup(method: &Method) -> Option<(Routine, Kernel)> {
             match method.class().name() {
                 $(class if class == $class.as_bytes() => match (method.name(), method.descriptor()) {
                     $((name, descriptor) if name == $name.as_bytes() && descriptor == $descriptor.as_bytes() => {
-                        Some(|thread| $function.run(thread))
+                        #[inline(never)]
+                        unsafe extern "C" fn routine(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64) -> u64 {
+                            let function = $function;
+                            // SAFETY: the table pairs each function with a method whose arguments it takes.
+                            unsafe { function.run([a, b, c, d, e, f, g]) }.unwrap_or(DECLINED)
+                        }
+                        Some((routine, |thread| call_from_thread(routine, thread)))
                     })*
                     _ => None,
                 },)*

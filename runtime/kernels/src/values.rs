@@ -53,6 +53,7 @@ pub struct Data<'gc> {
 }
 
 impl<'gc> Argument<'gc> for Data<'gc> {
+    #[inline(always)]
     unsafe fn from_bits(bits: u64) -> Option<Self> {
         // SAFETY: passed on from the caller.
         Self::of(unsafe { Obj::from_bits(bits)? })
@@ -125,7 +126,7 @@ impl Outcome for () {
 
 impl Outcome for i32 {
     fn into_bits(self) -> u64 {
-        self as u64
+        self.cast_unsigned().into()
     }
 }
 
@@ -137,16 +138,18 @@ impl Outcome for Data<'_> {
 
 /// A function that takes a method's arguments. `Signature` only tells the implementations apart.
 pub trait Body<'gc, Signature> {
-    fn run(self, thread: &'gc mut Thread) -> Option<u64>;
+    /// # Safety
+    /// The words start with arguments of the Java types that the function takes.
+    unsafe fn run(self, words: [u64; 7]) -> Option<u64>;
 }
 
 macro_rules! bodies {
     ($(($($index:literal $type:ident)*))*) => {$(
         impl<'gc, F: Fn($($type),*) -> Option<R>, R: Outcome, $($type: Argument<'gc>),*> Body<'gc, ($($type,)*)> for F {
             #[inline(always)]
-            fn run(self, thread: &'gc mut Thread) -> Option<u64> {
-                // SAFETY: the table pairs each function with a method whose arguments it takes.
-                unsafe { self($($type::from_bits(thread.kernel_argument($index))?),*) }.map(R::into_bits)
+            unsafe fn run(self, words: [u64; 7]) -> Option<u64> {
+                // SAFETY: passed on from the caller.
+                unsafe { self($($type::from_bits(words[$index])?),*) }.map(R::into_bits)
             }
         }
     )*};

@@ -15,3 +15,18 @@ pub unsafe fn program_counter(context: *mut c_void) -> usize {
     let counter = registers.pc;
     counter as usize
 }
+
+/// Makes the interrupted code go on as if it had called `target`, to return to `return_address`.
+///
+/// # Safety
+/// As for [`program_counter`], and the code keeps nothing below its stack pointer.
+#[cfg(target_arch = "x86_64")]
+pub unsafe fn divert(context: *mut c_void, return_address: usize, target: usize) {
+    // SAFETY: passed on from the caller. The kernel puts a handler's frame well below the stack pointer.
+    unsafe {
+        let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        registers[libc::REG_RSP as usize] -= 8;
+        *(registers[libc::REG_RSP as usize] as *mut usize) = return_address;
+        registers[libc::REG_RIP as usize] = target as i64;
+    }
+}

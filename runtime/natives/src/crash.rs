@@ -43,6 +43,17 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
     if signal == libc::SIGBUS && cause == libc::BUS_ADRERR && truncated_file::survive(address as usize) {
         return;
     }
+    #[cfg(target_arch = "x86_64")]
+    if signal == libc::SIGSEGV
+        && cause > 0
+        && address.addr() < rjit_abi::layout::space::NULL_PAGE
+        && CompiledCode::containing(at + 1).is_some()
+    {
+        // The load stands in for a null check. If it has no site after all, deoptimizing reports that.
+        let stub = rjit_vm::arch::stub_address(rjit_abi::call::Stub::Deoptimize);
+        // SAFETY: the context is the handler's, and compiled code has no red zone.
+        return unsafe { crate::arch::divert(context, at + 1, stub) };
+    }
     exchange_handler(signal, Some(libc::SIG_DFL), 0);
     let name = crate::misc::signal::name(signal);
     report(format_args!("{name} for address {address:p}, in {}", describe_code(at)))

@@ -86,6 +86,9 @@ impl Tiering {
             Symbol::Root(index) => objects[usize::from(index)].address() as usize,
             Symbol::Stub(stub) => stubs[STUBS.iter().position(|&known| known == stub).expect("every stub is listed")],
             Symbol::Leaf(leaf) => leaves::address_of(leaf),
+            Symbol::Kernel(index) => {
+                rjit_kernels::routine(methods[usize::from(index)]).expect("the method has a kernel") as usize
+            }
         });
         if heap.write(&block, &bytes).is_err() {
             objects.iter().for_each(|root| root.free());

@@ -32,6 +32,7 @@ pub fn address_of(leaf: Leaf) -> usize {
         Leaf::ProfileType => rjit_vm::record_object as *const (),
         Leaf::KeepAlive => keep_alive as *const (),
         Leaf::SelectMember => select_member as *const (),
+        Leaf::Kernel => unreachable!("each kernel has a symbol of its own"),
     };
     routine.addr()
 }

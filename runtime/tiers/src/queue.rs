@@ -14,6 +14,10 @@ const CALLS_PER_TRAP: u32 = 30;
 /// Rates are measured over at least this long.
 const RATE_WINDOW: Duration = Duration::from_millis(2);
 
+/// Ranking visits every task, so it is done for this many at once, and less often the longer the queue is.
+const RANKED: usize = 16;
+const RANKING_LIFE_PER_TASK: Duration = Duration::from_micros(10);
+
 /// How much a method has run in the tiers that count, in calls.
 pub fn heat(method: &Method) -> u32 {
     method
@@ -52,6 +56,9 @@ pub struct Queue {
     in_progress: Vec<Target>,
     /// The targets that have come since the last [`Self::take_arrivals`].
     arrivals: Vec<Target>,
+    /// The most urgent targets, the very most last, and until when that order serves.
+    ranked: Vec<Target>,
+    ranked_until: Option<Instant>,
 }
 
 impl Queue {
@@ -82,14 +89,28 @@ impl Queue {
         }
     }
 
+    fn rank(&mut self, now: Instant) {
+        let measure =
+            |(&target, task): (&Target, &mut Task)| (task.measure(target.method, now), task.measured_heat, target);
+        let mut all: Vec<_> = self.tasks.iter_mut().map(measure).collect();
+        let order = |a: &(f32, u32, Target), b: &(f32, u32, Target)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        let rest = all.len().saturating_sub(RANKED);
+        if rest > 0 {
+            all.select_nth_unstable_by(rest, order);
+        }
+        all[rest..].sort_unstable_by(order);
+        self.ranked = all[rest..].iter().map(|entry| entry.2).collect();
+        self.ranked_until = Some(now + RANKING_LIFE_PER_TASK * all.len() as u32);
+    }
+
     /// Takes the most urgent target, which is in progress until [`Self::finish`].
     pub fn start(&mut self) -> Option<Target> {
         let now = Instant::now();
-        let urgencies = self
-            .tasks
-            .iter_mut()
-            .map(|(&target, task)| (target, (task.measure(target.method, now), task.measured_heat)));
-        let (target, _) = urgencies.max_by(|a, b| a.1.0.total_cmp(&b.1.0).then(a.1.1.cmp(&b.1.1)))?;
+        self.ranked.retain(|target| self.tasks.contains_key(target));
+        if self.ranked.is_empty() || self.ranked_until.is_none_or(|until| now > until) {
+            self.rank(now);
+        }
+        let target = self.ranked.pop()?;
         self.tasks.remove(&target);
         self.in_progress.push(target);
         Some(target)

@@ -172,12 +172,15 @@ impl Vm for Session<'_> {
             is_boot: method.class().loader().is_boot(),
             force_inline: method.has(Annotation::ForceInline) || method.has(Annotation::CompiledLambdaForm),
             dont_inline: method.has(Annotation::DontInline)
-                || method.has(Annotation::ReservedStackAccess)
                 || crate::settings::forbids_inlining(method)
                 || method.has_kernel(),
             is_caller_sensitive: method.has(Annotation::CallerSensitive),
             is_reflection_frame: method.is_reflection_frame(),
         }
+    }
+
+    fn has_kernel(&self, method: MethodId) -> bool {
+        self.method_at(method).has_kernel()
     }
 
     fn code(&self, method: MethodId) -> Option<Bytecode<'_>> {

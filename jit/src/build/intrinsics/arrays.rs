@@ -3,7 +3,7 @@
 use rjit_abi::layout::{class, object};
 
 use super::{Builder, DONE, Outcome, Site, Step};
-use crate::ir::{Access, Binary, Condition, Kind, Op, Order, Test, Type, Unary, Value};
+use crate::ir::{Access, Binary, Condition, Kind, Op, Test, Type, Unary, Value};
 use crate::output::Leaf;
 use crate::vm::{MethodId, Storage};
 
@@ -27,7 +27,7 @@ impl Builder<'_> {
         self.folder.binary_with(Binary::Shl, wide, storage.shift().into())
     }
 
-    fn element_offset(&mut self, index: Value, storage: Storage) -> Value {
+    pub(super) fn element_offset(&mut self, index: Value, storage: Storage) -> Value {
         let bytes = self.bytes(index, storage);
         self.folder.binary_with(Binary::Add, bytes, object::ARRAY_ELEMENTS.into())
     }
@@ -35,7 +35,9 @@ impl Builder<'_> {
     /// Each side is an array and an index. Everything has been checked.
     fn copy_elements(&mut self, storage: Storage, from: [Value; 2], to: [Value; 2], count: Value) {
         self.prepare_for_escape();
-        let unrolled = if storage == Storage::Reference { MAX_UNROLLED_COPY / 2 } else { MAX_UNROLLED_COPY };
+        // Stores into a new array need no barrier, and may let escape analysis remove it.
+        let needs_barriers = storage == Storage::Reference && !self.folder.memory.is_private(to[0]);
+        let unrolled = if needs_barriers { MAX_UNROLLED_COPY / 2 } else { MAX_UNROLLED_COPY };
         if let Some(count) = self.folder.graph.as_integer(count).filter(|&count| count <= unrolled) {
             let access = Access::element(storage);
             let place = |this: &mut Self, side: [Value; 2], step| {
@@ -93,7 +95,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn clone_array(&mut self, array: Value) -> Outcome {
-        let Some((storage, _)) = self.folder.component(array) else { return Ok(None) };
+        let Some((storage, _)) = self.folder.component(array) else { return self.clone_instance(array) };
         let (class, length, zero) =
             (self.folder.class_of(array), self.folder.array_length(array), self.folder.graph.int(0));
         let ty = Type { stable_dimensions: 0, ..self.folder.type_of(array) };
@@ -124,27 +126,13 @@ impl Builder<'_> {
         )))
     }
 
-    pub(super) fn equal_bytes(&mut self, site: &mut Site, a: Value, b: Value) -> Outcome {
-        self.require_non_null(a)?;
-        self.require_non_null(b)?;
-        let ([length, other], no) = ([a, b].map(|it| self.folder.array_length(it)), self.folder.graph.int(0));
-        self.branch_off(Condition::new(Test::Equal, length, other).negated(), 0.4, |this| this.finish_call(site, no))?;
+    /// `ArraysSupport.vectorizedMismatch`, whose callers check the ranges.
+    pub(super) fn mismatch(&mut self, args: &[Value]) -> Value {
         self.prepare_for_escape();
-        let (start, bytes) = (self.folder.long(object::ARRAY_ELEMENTS.into()), self.bytes(length, Storage::Byte));
-        let difference = self.emit(Op::Leaf(Leaf::Mismatch), &[a, start, b, start, bytes], Type::LONG);
-        let is_equal = Condition::new(Test::Less, difference, self.folder.long(0));
-        Ok(Some(self.folder.truth(is_equal)))
-    }
-
-    /// `StringUTF16.getChar` and `putChar`, whose callers check the index.
-    pub(super) fn wide_character(&mut self, args: &[Value]) -> Value {
-        let (access, place) =
-            (Access::raw(Storage::Char, Order::Plain), [args[0], self.element_offset(args[1], Storage::Char)]);
-        self.prepare_for_escape();
-        let Some(&character) = args.get(2) else {
-            return self.folder.load(access, &place, Type::stored(Storage::Char));
-        };
-        self.store(access, &place, character);
-        Value::NONE
+        let count = self.folder.unary(Unary::Convert(Kind::Long), args[4]);
+        let operands = [args[0], args[1], args[2], args[3], self.folder.binary(Binary::Shl, count, args[5])];
+        let byte = self.emit(Op::Leaf(Leaf::Mismatch), &operands, Type::LONG);
+        let element = self.folder.binary(Binary::Shr, byte, args[5]);
+        self.folder.unary(Unary::Convert(Kind::Int), element)
     }
 }

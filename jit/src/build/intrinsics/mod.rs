@@ -6,7 +6,9 @@
 mod arrays;
 mod classes;
 mod numbers;
+mod objects;
 mod raw_memory;
+mod strings;
 
 use rjit_abi::frames::Reason;
 
@@ -57,12 +59,14 @@ impl Builder<'_> {
             ("jdk/internal/misc/Unsafe", _) => self.raw_memory(name, info.descriptor, args),
             ("java/lang/Object", "getClass") => Ok(Some(self.mirror_of(args[0]))),
             ("jdk/internal/reflect/Reflection", "getCallerClass") => Ok(self.caller_class()),
+            ("jdk/internal/util/ArraysSupport", "vectorizedMismatch") => Ok(Some(self.mismatch(args))),
             _ if self.traps(Reason::Intrinsic) > 0 => Ok(None),
             ("java/lang/System", "identityHashCode") => {
                 self.require_non_null(args[0]).map(|()| Some(self.identity_hash(args[0])))
             }
             ("jdk/internal/reflect/Reflection", "getClassAccessFlags") => self.access_flags(args[0]),
-            ("java/lang/StringLatin1", "equals") => self.equal_bytes(site, args[0], args[1]),
+            ("java/lang/StringLatin1", "equals") => self.equal_bytes(site, args),
+            ("java/lang/StringLatin1", "compareTo") if args.len() == 2 => self.compare_bytes(site, args),
             ("java/lang/Class", _) => self.class_query(site, name, args),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => self.refers_to(args),
             ("java/lang/Object", "clone") => self.clone_array(args[0]),
@@ -74,7 +78,7 @@ impl Builder<'_> {
             ("java/lang/String", "checkIndex") if args.len() == 2 => {
                 self.check_index(args[0], args[1]).map(|()| Some(Value::NONE))
             }
-            _ => Ok(None),
+            _ => Ok(self.kernel(method, args)),
         }?;
         if result.is_some() {
             self.applied(Feature::InlineIntrinsics);

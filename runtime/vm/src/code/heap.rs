@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use memmap2::{MmapMut, MmapOptions};
 use parking_lot::Mutex;
@@ -32,6 +33,7 @@ struct Space {
     free: BTreeMap<usize, usize>,
 }
 
+static FREED_BLOCKS: AtomicU64 = AtomicU64::new(0);
 static HEAP: OnceLock<io::Result<CodeHeap>> = OnceLock::new();
 
 fn memory_file() -> io::Result<File> {
@@ -88,7 +90,13 @@ impl CodeHeap {
         crate::arch::publish_code(block.clone())
     }
 
+    /// Changes whenever an address may come to mean other code.
+    pub(crate) fn generation() -> u64 {
+        FREED_BLOCKS.load(Relaxed)
+    }
+
     pub fn free(&self, mut block: Range<usize>) {
+        FREED_BLOCKS.fetch_add(1, Relaxed);
         self.set_owner(&block, None);
         let mut space = self.space.lock();
         if let Some(end) = space.free.remove(&block.end) {

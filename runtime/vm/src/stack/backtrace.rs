@@ -1,14 +1,16 @@
 //! The frames that a `Throwable` remembers.
 //!
-//! A backtrace is an `int[]` of (method, bytecode index) pairs. When any of its classes can be
+//! A backtrace is an `int[]` of [`Call`]s. When any of its classes can be
 //! unloaded it is an `Object[]` instead: that `int[]`, then the mirrors that keep the methods valid.
 
+mod walk;
+
 use rjit_classfile::JavaType;
-use smallvec::SmallVec;
+use walk::Call;
 
 use super::JavaFrame;
 use crate::known::{self, Reference};
-use crate::{Handle, JResult, Obj, Thread, known_fields, metadata, vm};
+use crate::{Handle, JResult, Obj, Thread, known_fields, vm};
 
 known_fields! {
     BACKTRACE: Reference = "java/lang/Throwable" "backtrace";
@@ -22,40 +24,39 @@ const BELOW_HIDDEN_TOP: u32 = 1 << 16;
 impl Thread {
     /// As `Throwable.fillInStackTrace`. Without memory for the trace, the throwable gets none.
     pub fn fill_in_stack_trace(&mut self, throwable: Handle) {
-        let class = throwable.get(self).class();
-        let is_own =
-            |frame: &JavaFrame, name: &[u8]| frame.method.name() == name && class.is_subtype_of(frame.method.class());
-        let mut hides_top = None;
-        let frames: SmallVec<[JavaFrame; 32]> = self
-            .own_frames()
-            .skip_while(|frame| is_own(frame, b"fillInStackTrace"))
-            .skip_while(|frame| is_own(frame, b"<init>"))
-            .filter(|frame| {
-                let is_hidden = frame.method.is_hidden() && !vm().options.show_hidden_frames;
-                hides_top.get_or_insert(is_hidden);
-                !is_hidden
-            })
-            .take(if vm().options.stack_traces { vm().max_stack_trace_depth() } else { 0 })
-            .collect();
+        let (class, options) = (throwable.get(self).class(), &vm().options);
+        let depth = if options.stack_traces { vm().max_stack_trace_depth() } else { 0 };
+        let mut calls = walk::calls(self, depth);
+        let skip_own = |start: usize, bit: u32| {
+            let is_own = |&&call: &&Call| call[1] & bit != 0 && class.is_subtype_of(walk::method_of(call).class());
+            start + calls[start..].iter().take_while(is_own).count()
+        };
+        let top = skip_own(skip_own(0, walk::FILLS_IN), walk::IS_CONSTRUCTOR);
+        let hidden = if options.show_hidden_frames { 0 } else { walk::IS_HIDDEN };
+        let hides_top = calls.get(top).is_some_and(|call| call[1] & hidden != 0);
+        let mut kept = 0;
+        for index in top..calls.len() {
+            calls[kept] = calls[index];
+            kept += usize::from(calls[index][1] & hidden == 0);
+        }
+        calls.truncate(kept.min(depth));
+        if let Some(first) = calls.first_mut().filter(|_| hides_top) {
+            first[1] |= BELOW_HIDDEN_TOP;
+        }
         self.scope(|thread| {
-            let backtrace = thread.new_backtrace(&frames, hides_top == Some(true));
+            let backtrace = thread.new_backtrace(&calls);
             let backtrace = backtrace.map_err(|_| thread.take_exception()).ok();
             let throwable = throwable.get(thread);
             throwable.set_reference(&BACKTRACE, backtrace.map(|backtrace| backtrace.get(thread)));
             throwable.set_reference(&STACK_TRACE, None);
-            throwable.set(&DEPTH, backtrace.map_or(0, |_| frames.len() as i32));
+            throwable.set(&DEPTH, backtrace.map_or(0, |_| calls.len() as i32));
         });
     }
 
-    fn new_backtrace(&mut self, frames: &[JavaFrame], hides_top: bool) -> JResult<Handle> {
-        let mut words: SmallVec<[u32; 64]> =
-            frames.iter().flat_map(|frame| [metadata::address_of(frame.method), frame.bci.into()]).collect();
-        if let Some(first_index) = words.get_mut(1).filter(|_| hides_top) {
-            *first_index |= BELOW_HIDDEN_TOP;
-        }
-        let pairs = self.new_primitive_array(JavaType::Int, &words)?;
-        let mut classes: Vec<_> =
-            frames.iter().map(|frame| frame.method.class()).filter(|c| c.is_unloadable()).collect();
+    fn new_backtrace(&mut self, calls: &[Call]) -> JResult<Handle> {
+        let pairs = self.new_primitive_array(JavaType::Int, calls.as_flattened())?;
+        let unloadable = calls.iter().filter(|call| call[1] & walk::IS_UNLOADABLE != 0);
+        let mut classes: Vec<_> = unloadable.map(|&call| walk::method_of(call).class()).collect();
         if classes.is_empty() {
             return Ok(pairs);
         }
@@ -85,8 +86,6 @@ fn words_of(backtrace: Obj<'_>) -> &[u32] {
 
 /// The frames in the value of a throwable's `backtrace` field.
 pub fn decode(backtrace: Obj<'_>) -> Vec<JavaFrame> {
-    let words = words_of(backtrace);
-    // SAFETY: only `new_backtrace` makes these, and the backtrace keeps its methods loaded.
-    let method = |address| unsafe { metadata::at(address) };
-    words.chunks_exact(2).map(|pair| JavaFrame { method: method(pair[0]), bci: pair[1] as u16 }).collect()
+    let calls = words_of(backtrace).as_chunks().0.iter();
+    calls.map(|&call| JavaFrame { method: walk::method_of(call), bci: call[1] as u16 }).collect()
 }

@@ -1,0 +1,76 @@
+//! Comparing strings, and the routines that the runtime has for the class library's bulk loops.
+
+use rjit_classfile::{JavaType, MethodDescriptor};
+use smallvec::SmallVec;
+
+use super::{Builder, Outcome, Site, Step};
+use crate::ir::{Access, Binary, Condition, Op, Order, Test, Type, Value};
+use crate::output::Leaf;
+use crate::vm::{MethodId, Storage};
+
+/// The most arguments that every processor passes to C in registers.
+const MAX_KERNEL_ARGUMENTS: usize = 6;
+
+impl Builder<'_> {
+    fn lengths(&mut self, arrays: &[Value]) -> Step<[Value; 2]> {
+        self.require_non_null(arrays[0])?;
+        let first = self.folder.array_length(arrays[0]);
+        self.require_non_null(arrays[1])?;
+        Ok([first, self.folder.array_length(arrays[1])])
+    }
+
+    fn first_difference(&mut self, arrays: &[Value], length: Value) -> Value {
+        self.prepare_for_escape();
+        self.emit(Op::FirstDifference, &[arrays[0], arrays[1], length], Type::INT)
+    }
+
+    pub(super) fn equal_bytes(&mut self, site: &mut Site, arrays: &[Value]) -> Outcome {
+        let ([length, other], no) = (self.lengths(arrays)?, self.folder.graph.int(0));
+        self.branch_off(Condition::new(Test::Equal, length, other).negated(), 0.4, |this| this.finish_call(site, no))?;
+        let index = self.first_difference(arrays, length);
+        Ok(Some(self.folder.truth(Condition::new(Test::Below, index, length).negated())))
+    }
+
+    pub(super) fn compare_bytes(&mut self, site: &mut Site, arrays: &[Value]) -> Outcome {
+        let [left, right] = self.lengths(arrays)?;
+        let common = self.folder.binary(Binary::Min, left, right);
+        let index = self.first_difference(arrays, common);
+        self.branch_off(Condition::new(Test::Below, index, common), 0.7, |this| {
+            let [left, right] = [arrays[0], arrays[1]].map(|array| {
+                let byte =
+                    this.folder.load(Access::element(Storage::Byte), &[array, index], Type::stored(Storage::Byte));
+                this.folder.binary_with(Binary::And, byte, 0xff)
+            });
+            let difference = this.folder.binary(Binary::Sub, left, right);
+            this.finish_call(site, difference)
+        })?;
+        Ok(Some(self.folder.binary(Binary::Sub, left, right)))
+    }
+
+    /// Calls a method's kernel as a leaf, which leaves fields and most registers as they were.
+    pub(super) fn kernel(&mut self, method: MethodId, args: &[Value]) -> Option<Value> {
+        let ty = match MethodDescriptor::new(self.vm.method(method).descriptor).return_type() {
+            JavaType::Void => Type::VOID,
+            JavaType::Boolean => Type::BOOLEAN,
+            JavaType::Int => Type::INT,
+            _ => return None,
+        };
+        (args.len() <= MAX_KERNEL_ARGUMENTS && self.vm.has_kernel(method)).then_some(())?;
+        let operands: SmallVec<[Value; 8]> =
+            [self.folder.method(method)].into_iter().chain(args.iter().copied()).collect();
+        let state = self.new_checkpoint();
+        Some(self.emit_with_state(Op::Leaf(Leaf::Kernel), &operands, ty, Some(state)))
+    }
+
+    /// `StringUTF16.getChar` and `putChar`, whose callers check the index.
+    pub(super) fn wide_character(&mut self, args: &[Value]) -> Value {
+        let (access, place) =
+            (Access::raw(Storage::Char, Order::Plain), [args[0], self.element_offset(args[1], Storage::Char)]);
+        self.prepare_for_escape();
+        let Some(&character) = args.get(2) else {
+            return self.folder.load(access, &place, Type::stored(Storage::Char));
+        };
+        self.store(access, &place, character);
+        Value::NONE
+    }
+}
