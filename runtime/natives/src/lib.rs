@@ -31,6 +31,7 @@ mod threads;
 
 use rjit_vm::{Thread, Thrown, errors};
 
+pub use arch::program_counter;
 pub use launch::launch;
 
 /// Refuses a feature by name. Each is listed in `docs/compatibility.md`.

@@ -56,6 +56,9 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
                 |o, name| o.launch = Launch::Module(name.into());
             ["--source"] Separate("VERSION"), "Run a source file as this version of Java, whatever its name.",
                 |o, version| o.set_property(crate::parse::SOURCE_VERSION, version);
+            ["--report"] Separate("FILE"),
+                "At exit, write a profile and the compiler's decisions to a .html or .json file. %p is the process id.",
+                |o, file| o.report = Some(report_path(file)?);
             ["--dry-run"] Switch, "Load the main class, but do not run it.", |o, _| o.dry_run = true;
             ["--list-modules"] Switch, "List the observable modules.", |o, _| o.launch = Launch::ListModules;
             ["-d", "--describe-module"] Separate("MODULE"), "Describe a module.",
@@ -209,4 +212,11 @@ pub(crate) fn find(argument: &OsStr) -> Option<(&'static Flag, Option<&OsStr>)> 
         };
         Some((flag, Some(OsStr::from_bytes(value))))
     })
+}
+
+/// The extension keeps a forgotten name from overwriting the program that follows it.
+fn report_path(file: &OsStr) -> Result<std::path::PathBuf, String> {
+    let name = file.to_str().filter(|name| [".html", ".htm", ".json"].iter().any(|end| name.ends_with(end)));
+    let name = name.ok_or("name a file that ends in .html or .json")?;
+    Ok(name.replace("%p", &std::process::id().to_string()).into())
 }

@@ -149,6 +149,7 @@ options! {
     /// Load the main class, but do not run it.
     dry_run: bool,
     print_flags: bool,
+    report: Option<PathBuf>,
 
     boot_append: Vec<PathBuf>,
     /// Each module with one of its `--patch-module` entries.

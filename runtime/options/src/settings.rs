@@ -6,6 +6,7 @@ use crate::value::Value;
 
 /// One name a line. A switch has `+` before it.
 const HOTSPOT_SETTINGS: &str = include_str!("hotspot_settings.txt");
+const NO_FLIGHT_RECORDER: &str = "rjit: there is no Flight Recorder; for a profile, use --report FILE.html";
 
 pub(crate) struct Setting {
     pub name: &'static str,
@@ -126,10 +127,13 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("InlineIntrinsics"         pass "Replace well-known methods with special code."),
         setting!("UseValueNumbering"        pass "Remove repeated computations and checks."),
         setting!("EliminateLoads"           pass "Remove loads whose value is known."),
+        setting!("EliminateStores"          pass "Remove stores that are overwritten unseen."),
+        setting!("EliminateDeadCode"        pass "Remove work whose result is unused."),
         setting!("DoEscapeAnalysis"         pass "Find objects that stay within a compiled method."),
         setting!("EliminateAllocations"     pass "Keep the fields of those objects in registers."),
         setting!("EliminateAutoBox"         pass "Remove the boxing of primitives."),
         setting!("EliminateLocks"           pass "Remove unshared and nested locks, and merge adjacent ones."),
+        setting!("CoarsenLocks"             pass "Merge adjacent locks."),
         setting!("ThreadJumps"              pass "Skip a branch on the paths that already decide it."),
         setting!("ConvertBranches"          pass "Turn small branches into conditional moves."),
         setting!("RotateLoops"              pass "Move the test of a loop to its end."),
@@ -196,6 +200,16 @@ fn known_names() -> impl Iterator<Item = (&'static str, bool)> {
 
 /// Obeys what follows `-XX:`.
 pub(crate) fn apply(options: &mut Options, text: &str) -> Result<(), UsageError> {
+    // These may stand alone, or take their value after a colon.
+    if matches!(
+        text.split([':', '=']).next(),
+        Some("+FlightRecorder" | "FlightRecorderOptions" | "StartFlightRecording")
+    ) {
+        if !options.notices.iter().any(|notice| notice == NO_FLIGHT_RECORDER) {
+            options.notices.push(NO_FLIGHT_RECORDER.into());
+        }
+        return Ok(());
+    }
     let option = || format!("-XX:{text}");
     let has_sign = text.starts_with(['+', '-']);
     let (name, value) = match has_sign {

@@ -27,6 +27,7 @@ pub mod release;
 pub mod stack;
 pub mod thread;
 mod vm;
+pub mod watcher;
 
 pub use call::Value;
 pub use class::{Class, Field, Loader, Method, Module};

@@ -83,6 +83,7 @@ pub fn shut_down(thread: &mut Thread) {
 /// Ends the process at once. Other threads are still running, so no C destructor may.
 pub fn halt(thread: &mut Thread, status: i32) -> ! {
     thread.take_exception();
+    rjit_vm::watcher::WATCHER.get().inspect(|watcher| watcher.before_exit(thread));
     vm().tiers().inspect(|tiers| tiers.before_exit(thread));
     if vm().options.print_counters {
         counters::ALL.iter().for_each(|counter| eprintln!("{} {}", counter.name, counter.get()));

@@ -91,6 +91,7 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
     counters::COLLECTIONS.add(1);
     counters::CONCURRENT_MARKINGS.add((collection.kind == CollectionKind::Remark).into());
     counters::MIXED_COLLECTIONS.add((collection.kind == CollectionKind::Mixed).into());
+    crate::watcher::WATCHER.get().inspect(|watcher| watcher.collected(&collection));
     vm().hooks().collected(&collection, &before);
     idle::watch(collection.committed);
     if let Some((class, clock)) =

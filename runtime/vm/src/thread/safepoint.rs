@@ -19,6 +19,7 @@ use crate::Thread;
 /// The bits of the poll word.
 const WORLD: u32 = 1;
 const HANDSHAKE: u32 = 2;
+const SAMPLE: u32 = 4;
 
 struct Registered(NonNull<Thread>);
 
@@ -182,6 +183,11 @@ impl Thread {
         self.request(0);
     }
 
+    /// Makes the thread show itself to the watcher at its next safepoint. A signal handler may call this.
+    pub fn request_sample(&self) {
+        self.request(SAMPLE);
+    }
+
     /// Stops here if another thread asked for it.
     #[inline]
     pub fn poll(&mut self) {
@@ -229,6 +235,11 @@ impl Thread {
         // SAFETY: the place is this thread's own.
         let errno = unsafe { *libc::__errno_location() };
         while let requests @ 1.. = self.signals().requests() {
+            if requests == SAMPLE {
+                self.signals().withdraw(SAMPLE);
+                crate::watcher::WATCHER.get().inspect(|watcher| watcher.sample(self));
+                continue;
+            }
             self.enter_native();
             if requests & WORLD != 0 {
                 drop(THREADS.lock());
