@@ -97,6 +97,7 @@ pub struct Blocks<'a> {
 
 impl std::ops::Deref for Blocks<'_> {
     type Target = [Block];
+    #[inline]
     fn deref(&self) -> &[Block] {
         &self.blocks
     }

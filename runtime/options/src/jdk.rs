@@ -39,8 +39,9 @@ impl Jdk {
         }
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut first_error = None;
+        let javas = std::env::split_paths(&path).map(|folder| folder.join("java")).filter(|java| java.exists());
         // A `java` may be a wrapper script, or rjit itself under that name, so later ones get their turn.
-        for java in std::env::split_paths(&path).filter_map(|folder| folder.join("java").canonicalize().ok()) {
+        for java in javas.filter_map(|java| java.canonicalize().ok()) {
             match Self::at(java.ancestors().nth(2).unwrap_or(&java), "the java on PATH") {
                 Err(error @ JdkError::NotAJdk { .. }) => drop(first_error.get_or_insert(error)),
                 found => return found,

@@ -44,7 +44,7 @@ struct Tiering {
     reporter: Reporter,
 }
 
-/// Turns compilation on, unless the options say otherwise. Call it before any Java runs.
+/// Turns compilation on, unless the options say otherwise. Call it before any class is loaded.
 pub fn install(thread: &mut Thread) {
     let Some(settings) = Settings::new(&vm().options) else { return };
     vm().set_tiers(Box::leak(Box::new(Tiering {

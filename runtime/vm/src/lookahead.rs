@@ -28,15 +28,16 @@ const CLASS: u16 = u16::MAX;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Route<'a> {
+    /// Each one's name, and a bit for each entry of its constant pool that got resolved.
     #[serde(borrow)]
-    classes: Vec<&'a [u8]>,
+    classes: Vec<(&'a [u8], &'a [u8])>,
     /// An index into `classes`, and a method's position.
     steps: Vec<(u16, u16)>,
 }
 
-/// `None` unless this run leaves one.
-static TRAIL: Mutex<Option<Vec<(&'static Class, u16)>>> = Mutex::new(None);
-/// The [`mark`] of the trail's last step.
+/// `None` unless this run leaves one. Each step has its [`mark`].
+static TRAIL: Mutex<Option<Vec<(&'static Class, u16, u32)>>> = Mutex::new(None);
+/// The [`mark`] of the last step that the program had to take itself, until the other thread has seen it.
 static LATEST: AtomicU32 = AtomicU32::new(0);
 static SAVED: OnceLock<Vec<u8>> = OnceLock::new();
 /// The marks of the route's steps.
@@ -47,21 +48,26 @@ fn mark(class_hash: u32, position: u16) -> u32 {
     class_hash.wrapping_add(position.into())
 }
 
-fn note(class: &'static Class, position: u16) {
+fn note(class: &'static Class, position: u16, was_ahead: bool) {
     if let Some(trail) = TRAIL.lock().as_mut().filter(|trail| trail.len() < MAX_STEPS) {
-        trail.push((class, position));
-        LATEST.store(mark(class.interface_hash(), position), Relaxed);
+        let mark = mark(class.interface_hash(), position);
+        trail.push((class, position, mark));
+        if was_ahead {
+            counters::STEPS_AHEAD.add(1);
+        } else {
+            LATEST.store(mark, Relaxed);
+        }
     }
 }
 
-pub(crate) fn note_class(class: &'static Class) {
-    note(class, CLASS);
+pub(crate) fn note_class(class: &'static Class, was_ahead: bool) {
+    note(class, CLASS, was_ahead);
 }
 
-pub(crate) fn note_method(method: &'static Method) {
+pub(crate) fn note_method(method: &'static Method, was_ahead: bool) {
     let class = method.class();
     if class.loader().is_boot() && !class.is_hidden() && class.module().name().is_some() && !method.is_stand_in() {
-        note(class, method.position() as u16);
+        note(class, method.position() as u16, was_ahead);
     }
 }
 
@@ -71,7 +77,7 @@ fn saved_route() -> Route<'static> {
 
 fn marks_of(route: &Route) -> &'static [u32] {
     MARKS.get_or_init(|| {
-        let hashes: Vec<_> = route.classes.iter().map(|name| Class::interface_hash_of(name)).collect();
+        let hashes: Vec<_> = route.classes.iter().map(|(name, _)| Class::interface_hash_of(name)).collect();
         route.steps.iter().map(|&(class, position)| mark(hashes[usize::from(class)], position)).collect()
     })
 }
@@ -91,7 +97,7 @@ pub fn start(thread: &Thread) {
     // Under a limit on metadata, a wrong guess could be what exceeds it.
     let is_allowed = prepared::is_possible() && vm().options.max_metaspace.is_none();
     let Some(tiers) = vm().tiers().filter(|tiers| is_allowed && tiers.remembers(thread)) else { return };
-    *TRAIL.lock() = Some(Vec::new());
+    *TRAIL.lock() = Some(Vec::with_capacity(2048));
     if let Some(bytes) = tiers.recall(KEY)
         && SAVED.set(bytes).is_ok()
         && has_spare_processor()
@@ -107,21 +113,30 @@ pub fn start(thread: &Thread) {
 
 fn follow(thread: &mut Thread, route: &Route) {
     let (marks, mut classes) = (marks_of(route), vec![None; route.classes.len()]);
-    let mut next = 0;
+    crate::metadata::take_chunks();
+    while vm().boot_loader().find_loaded(b"java/lang/Class").is_none() {
+        thread.blocking(std::thread::yield_now);
+    }
+    let (mut next, mut seen) = (0_usize, 0);
     while prepared::is_possible() {
-        let (latest, nearby) = (LATEST.load(Relaxed), next.max(2) - 2);
-        if let Some(distance) = marks.iter().skip(nearby).take(4 * LEAD).position(|&mark| mark == latest) {
+        let (latest, nearby) = (LATEST.load(Relaxed), next.saturating_sub(2));
+        if std::mem::replace(&mut seen, latest) != latest
+            && let Some(distance) = marks.iter().skip(nearby).take(4 * LEAD).position(|&mark| mark == latest)
+        {
             next = nearby + distance + LEAD;
         }
-        let Some(&(index, position)) = route.steps.get(next) else { return };
-        let (class, name) = (&mut classes[usize::from(index)], route.classes[usize::from(index)]);
+        let Some(&(index, position)) = route.steps.get(next) else { break };
+        let (class, (name, resolved)) = (&mut classes[usize::from(index)], route.classes[usize::from(index)]);
         *class = class.or_else(|| prepared::prepare(thread, name));
-        if let Some(class) = *class {
-            if let Some(method) = class.methods().get(usize::from(position)) {
-                class.fill_interface_tables();
-                method.translate_ahead();
-            }
-            counters::STEPS_AHEAD.add(1);
+        if let Some((class, method)) =
+            class.and_then(|class| Some((class, class.methods().get(usize::from(position))?)))
+        {
+            // The class's link and its first call would ask for these.
+            class.fill_interface_tables();
+            class.content_hash();
+            let is_likely =
+                |index: u16| resolved.get(usize::from(index / 8)).is_some_and(|bits| bits >> (index % 8) & 1 != 0);
+            method.translate_ahead(thread, is_likely);
         }
         next += 1;
         thread.poll();
@@ -131,7 +146,11 @@ fn follow(thread: &mut Thread, route: &Route) {
 /// Ends the trail, and makes it the route unless the present one is good enough.
 pub fn save() {
     let Some((trail, tiers)) = TRAIL.lock().take().zip(vm().tiers()) else { return };
-    let trail_marks = || trail.iter().map(|&(class, position)| mark(class.interface_hash(), position));
+    let trail_marks = || trail.iter().map(|step| step.2);
+    // Most runs have had nearly everything done for them, and need no closer look.
+    if trail.len() - trail.len() / TOLERANCE <= counters::STEPS_AHEAD.get() as usize {
+        return;
+    }
     let marks = MARKS.get().map_or_else(|| marks_of(&saved_route()), Vec::as_slice);
     let known: HashSet<u32> = marks.iter().copied().collect();
     if trail_marks().filter(|mark| !known.contains(mark)).count() <= trail.len() / TOLERANCE {
@@ -141,10 +160,15 @@ pub fn save() {
     let (old, used) = (saved_route(), trail_marks().collect::<HashSet<_>>());
     let unused = old.steps.iter().zip(marks).filter(|(_, mark)| !used.contains(*mark)).take(trail.len() / 2);
     let unused = unused.map(|(&(class, position), _)| (old.classes[usize::from(class)], position));
+    let mut resolved = HashMap::new();
+    for (class, ..) in &trail {
+        resolved.entry(class.address()).or_insert_with(|| class.resolved.bitmap());
+    }
+    let fresh = trail.iter().map(|&(class, position, _)| ((class.name(), &resolved[&class.address()][..]), position));
     let (mut route, mut indices) = (Route::default(), HashMap::new());
-    for (name, position) in trail.iter().map(|&(class, position)| (class.name(), position)).chain(unused) {
-        let index = *indices.entry(name).or_insert_with(|| {
-            route.classes.push(name);
+    for (class, position) in fresh.chain(unused) {
+        let index = *indices.entry(class.0).or_insert_with(|| {
+            route.classes.push(class);
             route.classes.len() as u16 - 1
         });
         route.steps.push((index, position));

@@ -5,6 +5,7 @@
 //! reference across a safepoint must keep the class reachable: by running one of its methods, or by
 //! holding its mirror or an instance.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
@@ -28,7 +29,8 @@ const HUGE_PAGES_START: usize = METADATA.start + (12 << 20);
 
 /// Large sizes are rounded to one of eight steps between powers of two, so that freed blocks fit again.
 fn block_size(size: usize) -> usize {
-    size.max(1).next_multiple_of((size.next_power_of_two() / 16).max(8))
+    let mask = (size.next_power_of_two() / 16).max(8) - 1;
+    (size.max(1) + mask) & !mask
 }
 
 /// Returns `size` zeroed bytes, aligned to 8.
@@ -52,7 +54,32 @@ pub(crate) fn allocate_for_ever(size: usize) -> &'static mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(extend(size.next_multiple_of(8)), size) }
 }
 
+thread_local! {
+    /// The start and the end of what is left of this thread's own chunk, if it takes chunks.
+    static CHUNK: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+}
+
+/// For a thread that makes much metadata beside another: the two no longer share cache lines.
+pub(crate) fn take_chunks() {
+    CHUNK.set(Some((0, 0)));
+}
+
+#[inline]
 fn extend(size: usize) -> *mut u8 {
+    const CHUNK_SIZE: usize = 64 << 10;
+    let (start, end) = match CHUNK.get() {
+        Some((start, end)) if size <= end - start => (start, end),
+        Some(_) if size <= CHUNK_SIZE / 16 => {
+            let start = extend_shared(CHUNK_SIZE) as usize;
+            (start, start + CHUNK_SIZE)
+        }
+        _ => return extend_shared(size),
+    };
+    CHUNK.set(Some((start + size, end)));
+    start as *mut u8
+}
+
+fn extend_shared(size: usize) -> *mut u8 {
     let start = TOP.fetch_add(size, Ordering::Relaxed);
     let entered = start.next_multiple_of(STEP)..(start + size).next_multiple_of(STEP);
     if entered.end > METADATA.end {

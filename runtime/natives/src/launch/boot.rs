@@ -51,8 +51,8 @@ fn make_main_thread(thread: &mut Thread) -> JResult<()> {
 }
 
 fn run_phases(thread: &mut Thread, install_tiers: fn(&mut Thread)) -> JResult<()> {
-    thread.load_core_classes()?;
     install_tiers(thread);
+    thread.load_core_classes()?;
     for class in [&known::STRING, &SYSTEM, &known::CLASS] {
         class.initialize(thread)?;
     }

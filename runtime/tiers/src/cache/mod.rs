@@ -110,11 +110,9 @@ impl Cache {
             Some(error) => log(format_args!("starting {} afresh: {error}", pack.stem().display())),
             None => log(format_args!("{} entries in {}", pack.rows().len(), pack.stem().display())),
         }
-        let mut names = Names::default();
-        rjit_vm::class::all_classes().into_iter().filter(|class| !class.is_array()).for_each(|class| names.add(class));
         pack.note_use();
-        let (versions, written) = Default::default();
-        Some(Self { pack, names: Mutex::new(names), versions, written, last_save: Mutex::new(Instant::now()) })
+        let (names, versions, written) = Default::default();
+        Some(Self { pack, names, versions, written, last_save: Mutex::new(Instant::now()) })
     }
 
     /// The other programs that ran last with this build and these settings.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use parking_lot::Mutex;
 use rjit_abi::layout::{class as abi, object};
-use rjit_classfile::{ClassFile, FormatError, JavaType, access, descriptor, mutf8};
+use rjit_classfile::{ClassFile, FormatError, JavaType, Member, access, descriptor, mutf8};
 use rjit_heap::{Root, RootKind, Shape};
 
 use super::dispatch::{Entry, Overrider, new_interface_table};
@@ -78,8 +78,7 @@ impl Loader {
         std::mem::forget(bytes);
 
         let Some(mirror) = thread.rooted(class.mirror).map(|mirror| thread.handle(mirror)) else {
-            counters::CLASSES_LOADED.add(1);
-            vm().log_class_load(class, how.source);
+            class.announce(how.source);
             return self.publish(thread, class).map(|_| class);
         };
         crate::release::set_protection_domain(mirror.get(thread), how.protection_domain.map(|it| it.get(thread)));
@@ -235,23 +234,14 @@ fn statics_start(own_shape: &Shape) -> u32 {
 fn give_early_classes_mirrors(thread: &mut Thread, mirror_class: &'static Class) -> JResult<()> {
     known::CLASS.bind(mirror_class);
     for class in super::all_classes() {
-        let statics = class.statics();
-        assert!(
-            class == mirror_class || !class.fields.iter().any(Field::is_static),
-            "{class} is loaded too early to have static fields"
-        );
+        let statics = class.statics;
+        assert!(class == mirror_class || statics.size == 0, "{class} is loaded too early to have static fields");
         new_mirror(thread, statics)?.inspect(|&mirror| class.adopt_mirror(thread, mirror));
     }
     Ok(())
 }
 
 impl Class {
-    /// What its mirror needs.
-    pub(super) fn statics(&self) -> Statics {
-        let statics = Statics::of(self.fields);
-        Statics { size: statics.size.saturating_sub(statics_start(&self.shape)), ..statics }
-    }
-
     /// From here on it is among [`super::all_classes`].
     pub(super) fn come_alive(&'static self, thread: &Thread, mirror: Option<Handle>) {
         mirror.inspect(|&mirror| self.adopt_mirror(thread, mirror));
@@ -330,7 +320,7 @@ impl Blueprint<'_> {
         let place = metadata::allocate_bytes(below + size_of::<Class>()).wrapping_add(below).cast::<Class>();
         let address = place as u32;
 
-        let statics_start = statics_start(&self.shape);
+        let (statics, statics_start) = (Statics::of(&self.fields), statics_start(&self.shape));
         for field in &mut self.fields {
             field.class = address;
             field.offset += if field.is_static() { statics_start } else { 0 };
@@ -369,7 +359,21 @@ impl Blueprint<'_> {
             }
             None => metadata::allocate_slice(self.name.iter().copied()),
         };
+        let is_constant = |field: Member| {
+            field.is(access::STATIC)
+                && self.file.iter().any(|it| field.attributes.constant_value_index(&it.pool).is_some())
+        };
+        let hash = super::method::signature_hash(b"<clinit>", b"()V");
+        let is_initializer = |method: &&Method| {
+            let member = || self.file.as_ref()?.method(method.position());
+            method.hash == hash && member().is_some_and(|it| it.name == b"<clinit>" && it.descriptor == b"()V")
+        };
         let class = Class {
+            initializer: Link::new(methods.iter().find(is_initializer)),
+            has_constant_fields: self.file.as_ref().is_some_and(|file| file.fields().any(is_constant)),
+            has_defaults: self.traits & abi::IS_INTERFACE != 0
+                && methods.iter().any(|method| !method.is(access::ABSTRACT | access::STATIC)),
+            statics,
             shape: self.shape,
             display,
             check_offset: own_entry.map_or(abi::LAST_SUPERTYPE as u32, |()| abi::DISPLAY as u32 + 4 * depth),

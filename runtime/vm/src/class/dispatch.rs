@@ -180,8 +180,8 @@ impl Class {
         let by_hash = ByHash::of(Some(self));
         // The new methods of a final class have no virtual index.
         let in_classes = |method: &Method| {
-            let quick = by_hash.indices(method.hash).last().map(|index| self.virtual_method(index));
-            let quick = quick.filter(|m| m.is(access::PUBLIC) && m.has_signature_of(method));
+            let like = by_hash.indices(method.hash).map(|index| self.virtual_method(index));
+            let quick = like.filter(|m| m.has_signature_of(method)).last().filter(|m| m.is(access::PUBLIC));
             quick.or_else(|| self.ancestry().find_map(|class| class.declared_like(method).filter(|m| m.is_inherited())))
         };
         for interface in self.all_interfaces {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use parking_lot::{Condvar, Mutex};
-use rjit_classfile::{Constant, access, mutf8};
+use rjit_classfile::{Constant, mutf8};
 
 use super::{Class, Method, State};
 use crate::known::Reference;
@@ -120,12 +120,14 @@ impl Class {
 
     fn run_initializers(&'static self, thread: &mut Thread) -> JResult<()> {
         thread.check_stack()?;
-        self.set_constant_fields(thread)?;
+        if self.has_constant_fields {
+            self.set_constant_fields(thread)?;
+        }
         if !self.is_interface() {
             self.superclass.map_or(Ok(()), |superclass| superclass.initialize(thread))?;
             self.initialize_interfaces_with_defaults(thread)?;
         }
-        let Some(initializer) = self.declared_method(b"<clinit>", b"()V") else { return Ok(()) };
+        let Some(initializer) = self.initializer.get() else { return Ok(()) };
         thread.call(initializer, &[])?;
         vm().hooks().initializer_ran(thread, self)
     }
@@ -133,9 +135,7 @@ impl Class {
     fn initialize_interfaces_with_defaults(&self, thread: &mut Thread) -> JResult<()> {
         for interface in self.interfaces {
             interface.initialize_interfaces_with_defaults(thread)?;
-            if !interface.is_initialized()
-                && interface.methods.iter().any(|method| !method.is(access::ABSTRACT | access::STATIC))
-            {
+            if interface.has_defaults {
                 interface.initialize(thread)?;
             }
         }

@@ -71,7 +71,7 @@ pub struct Method {
     /// What an interpreted caller enters. It is empty before the first call and while there is compiled code.
     pub(crate) interpreter_entry: Link<Translation>,
     class: u32,
-    /// Of the name and descriptor.
+    /// See [`signature_hash`].
     pub(super) hash: u32,
     /// In the virtual table, or for an interface's method in its table; else [`Method::NO_INDEX`].
     pub(super) index: u32,
@@ -81,7 +81,8 @@ pub struct Method {
     position: u16,
     name_index: u16,
     descriptor_index: u16,
-    argument_slots: u8,
+    /// [`Method::UNCOUNTED`] until it is asked for.
+    argument_slots: AtomicU8,
     result: JavaType,
     annotations: AtomicU8,
     pub(crate) special: Option<Special>,
@@ -115,19 +116,20 @@ impl Activity {
     }
 }
 
+/// Overloads seldom have descriptors of one length, and reading those would take longer than all the rest.
 #[inline]
 pub(super) fn signature_hash(name: &[u8], descriptor: &[u8]) -> u32 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(name, xxhash_rust::xxh3::xxh3_64(descriptor)) as u32
+    (xxhash_rust::xxh3::xxh3_64(name) as u32).wrapping_add(descriptor.len() as u32)
 }
 
 impl Method {
+    const UNCOUNTED: u8 = u8::MAX;
     pub(super) const NO_INDEX: u32 = u32::MAX;
     pub(crate) const ACTIVITY_OFFSET: usize = offset_of!(Self, activity);
     pub(crate) const NATIVE_OFFSET_IN_ACTIVITY: usize = offset_of!(Activity, native);
 
     #[inline]
     pub(super) fn new(class: u32, position: usize, member: &Member) -> Self {
-        let signature = MethodDescriptor::new(member.descriptor);
         // Only the static flag means anything on a class initializer.
         let access = if member.name == b"<clinit>" { access::STATIC } else { member.access & access::METHOD_MASK };
         Self {
@@ -142,8 +144,8 @@ impl Method {
             position: position as u16,
             name_index: member.name_index,
             descriptor_index: member.descriptor_index,
-            argument_slots: (signature.parameter_slots() + u16::from(access & access::STATIC == 0)) as u8,
-            result: signature.return_type(),
+            argument_slots: AtomicU8::new(Self::UNCOUNTED),
+            result: MethodDescriptor::new(member.descriptor).return_type(),
             annotations: AtomicU8::new(0),
             special: None,
         }
@@ -197,7 +199,18 @@ impl Method {
     /// The receiver included; `long` and `double` take two.
     #[inline(always)]
     pub fn argument_slots(&self) -> usize {
-        self.argument_slots.into()
+        match self.argument_slots.load(Relaxed) {
+            Self::UNCOUNTED => self.count_argument_slots(),
+            count => count.into(),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn count_argument_slots(&self) -> usize {
+        let count = self.signature().parameter_slots() + u16::from(!self.is_static());
+        self.argument_slots.store(count as u8, Relaxed);
+        count.into()
     }
 
     #[inline]

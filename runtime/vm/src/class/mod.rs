@@ -81,6 +81,7 @@ pub struct Class {
     /// The declared fields, then those that the runtime adds.
     fields: &'static [Field],
     methods: &'static [Method],
+    initializer: Link<Method>,
     vtable_length: u32,
     /// Where the instance fields end; a subclass's start here.
     fields_end: u32,
@@ -94,6 +95,11 @@ pub struct Class {
     /// `Reference` unless this is a primitive type.
     java_type: JavaType,
     is_unloadable: bool,
+    /// Whether a static field has a `ConstantValue`.
+    has_constant_fields: bool,
+    /// Whether it is an interface with an instance method that has a body.
+    has_defaults: bool,
+    statics: layout::Statics,
     file: Option<ClassFile<'static>>,
     pub(crate) resolved: ResolvedPool,
     ties: Mutex<Ties>,

@@ -28,18 +28,18 @@ pub fn stop() {
 
 pub(crate) fn is_possible() -> bool {
     let options = &vm().options;
-    !IS_STOPPED.load(Relaxed)
-        && options.patches.is_empty()
-        && options.verification != Verification::All
-        && known::CLASS.if_loaded().is_some()
+    !IS_STOPPED.load(Relaxed) && options.patches.is_empty() && options.verification != Verification::All
 }
 
-/// The boot loader's class of this name, which may not be admitted yet.
+fn find(name: &[u8]) -> Option<&'static Class> {
+    let hash = xxh3_64(name);
+    PREPARED.lock().find(hash, |entry| entry.0 == hash && entry.1.name == name).map(|entry| entry.1)
+}
+
+/// The boot loader's class of this name, which may not be admitted yet. `java.lang.Class` must be loaded.
 pub(crate) fn prepare(thread: &Thread, name: &[u8]) -> Option<&'static Class> {
-    let (loader, hash) = (vm().boot_loader(), xxh3_64(name));
-    let is_named = |entry: &(u64, &Class)| entry.0 == hash && entry.1.name == name;
-    let known = PREPARED.lock().find(hash, is_named).map(|entry| entry.1);
-    if let Some(class) = known.or_else(|| loader.find_loaded(name)) {
+    let loader = vm().boot_loader();
+    if let Some(class) = find(name).or_else(|| loader.find_loaded(name)) {
         return Some(class);
     }
     let module = loader.module_of(split_package(name).0);
@@ -50,28 +50,39 @@ pub(crate) fn prepare(thread: &Thread, name: &[u8]) -> Option<&'static Class> {
     let superclass = prepare(thread, file.super_name()?)?;
     let heir = Heir { name: file.name, access: file.access, loader, module };
     let class = Blueprint::of_file(file, heir, Some(superclass), interfaces, None).ok()?.place(thread);
-    Some(PREPARED.lock().entry(hash, is_named, |entry| entry.0).or_insert((hash, class)).get().1)
+    let hash = xxh3_64(name);
+    Some(PREPARED.lock().entry(hash, |entry| entry.1.name == name, |entry| entry.0).or_insert((hash, class)).get().1)
+}
+
+impl Class {
+    fn is_admitted(&self) -> bool {
+        self.mirror.peek() != 0
+    }
 }
 
 /// `None` leaves the class to the ordinary way.
 pub(super) fn load(thread: &mut Thread, name: &[u8]) -> JResult<Option<&'static Class>> {
-    let Some(class) = is_possible().then(|| prepare(thread, name)).flatten() else { return Ok(None) };
+    if !is_possible() || known::CLASS.if_loaded().is_none() {
+        return Ok(None);
+    }
+    let ahead = find(name);
+    let Some(class) = ahead.or_else(|| prepare(thread, name)) else { return Ok(None) };
     for supertype in class.interfaces.iter().copied().chain(class.superclass) {
         // Something else may have been defined under its name since.
-        if class.loader.resolve(thread, supertype.name)? != supertype {
+        if !supertype.is_admitted() && class.loader.resolve(thread, supertype.name)? != supertype {
             return Ok(None);
         }
     }
-    let mirror = new_mirror(thread, class.statics())?;
+    let mirror = new_mirror(thread, class.statics)?;
     let ties = class.ties.lock();
-    let is_first = class.mirror.peek() == 0 && class.loader.find_loaded(name).is_none();
+    let is_first = !class.is_admitted() && class.loader.find_loaded(name).is_none();
     if is_first {
         class.come_alive(thread, mirror);
     }
     drop(ties);
     let recorded = class.loader.record(thread, class)?;
     if is_first {
-        crate::lookahead::note_class(class);
+        crate::lookahead::note_class(class, ahead.is_some());
         class.announce(None);
     }
     Ok(Some(recorded))

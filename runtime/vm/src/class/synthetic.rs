@@ -38,7 +38,9 @@ fn primitive_blueprint(java_type: JavaType) -> Blueprint<'static> {
 pub(crate) fn define_primitives(thread: &mut Thread) -> JResult<()> {
     for java_type in JavaType::PRIMITIVES.into_iter().chain([JavaType::Void]) {
         let mirror = new_mirror(thread, Statics::default())?;
-        vm().primitives[java_type as usize].set(Some(primitive_blueprint(java_type).build(thread, mirror)));
+        let class = primitive_blueprint(java_type).build(thread, mirror);
+        vm().primitives[java_type as usize].set(Some(class));
+        vm().tiers().inspect(|tiers| tiers.class_defined(class));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use super::translation::Position;
 pub(super) struct Emitter {
     words: Vec<u64>,
     pub positions: Vec<Position>,
+    pub last_op: usize,
     /// The offset of the last operation's destination, while nothing has come after it.
     pub last_destination: Option<usize>,
     /// The offset of the last operation, if it is a move that another can join.
@@ -23,7 +24,7 @@ impl Emitter {
     /// With room enough for most methods of this many bytes.
     pub fn new(bytecode_size: usize) -> Self {
         let (words, positions) = (Vec::with_capacity(2 * bytecode_size + 8), Vec::with_capacity(bytecode_size / 3 + 1));
-        Self { words, positions, last_destination: None, last_move: None }
+        Self { words, positions, last_op: 0, last_destination: None, last_move: None }
     }
 
     pub fn words(&self) -> &[u64] {
@@ -65,10 +66,10 @@ impl Emitter {
 
     #[inline]
     fn append<const N: usize>(&mut self, words: [u64; N]) -> usize {
-        let offset = self.offset();
+        self.last_op = self.offset();
         self.seal();
         self.words.extend(words);
-        offset
+        self.last_op
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod invoke;
 mod memory;
 mod op;
 mod operands;
+mod quicken;
 mod slow;
 mod translate;
 mod translation;

@@ -10,9 +10,10 @@ use rjit_classfile::{Instruction, InvokeKind, JavaType, access};
 
 use super::activation::{self, deliver};
 use super::frame::InterpretedFrame;
-use super::op::{A, B, DST, Exit, Handler, NARROW, Op, Slots, X, Y, cell, second};
+use super::op::{A, B, DST, Exit, NARROW, Op, Slots, X, Y, cell, second};
+use super::quicken::{Quickening, is_ready};
 use super::{arithmetic, control, invoke, memory};
-use crate::link::resolve::{Call, FieldUse, Linked};
+use crate::link::resolve::{FieldUse, Linked};
 use crate::native::NativeCall;
 use crate::{Class, Handle, JResult, Method, Obj, Thread, Thrown, errors, metadata, vm};
 
@@ -69,22 +70,11 @@ impl Stopped {
         self.go_to(thread, self.op.plus(NARROW))
     }
 
-    /// Runs the operation with `handler`, for good if `is_lasting`.
-    unsafe fn quicken(
-        self,
-        thread: &mut Thread,
-        handler: Handler,
-        operands: &[(usize, u32)],
-        is_lasting: bool,
-    ) -> JResult<Exit> {
+    /// Runs the operation as quickened, for good if `is_lasting`.
+    unsafe fn quicken(self, thread: &mut Thread, quickening: Quickening, is_lasting: bool) -> JResult<Exit> {
         // SAFETY: passed on from the caller.
-        unsafe {
-            operands.iter().for_each(|&(field, value)| self.op.set_word(field, value));
-            if is_lasting {
-                self.op.set_handler(handler);
-            }
-        }
-        thread.interpreter.substitute = Some(handler);
+        unsafe { quickening.apply(self.op, is_lasting) };
+        thread.interpreter.substitute = Some(quickening.handler);
         Ok(Exit::Substitute)
     }
 }
@@ -325,9 +315,7 @@ fn unlock_frame(thread: &mut Thread, method: &Method) -> JResult<()> {
 
 /// Initializes `class`, and says whether every later run of the instruction may skip that.
 fn initialize(thread: &mut Thread, user: &Method, class: &'static Class) -> JResult<bool> {
-    class.initialize(thread)?;
-    // No thread but the initializing one gets into a class's static methods before it is done.
-    Ok(class.is_initialized() || user.is_static() && user.class() == class)
+    class.initialize(thread).map(|()| is_ready(class, user))
 }
 
 /// # Safety
@@ -342,23 +330,17 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
         if let Some((usage, index)) = FieldUse::of(instruction) {
             let field = method.resolve_field(thread, index, usage)?;
             let is_lasting = !usage.is_static || initialize(thread, method, field.class())?;
-            let operands = [(B, field.offset()), (X, field.class().mirror_root().address())];
-            return at.quicken(
-                thread,
-                memory::field_access(field, usage.is_put),
-                &operands[..1 + usize::from(usage.is_static)],
-                is_lasting,
-            );
+            return at.quicken(thread, Quickening::of_field(field, usage), is_lasting);
         }
         match *instruction {
             Instruction::Invoke(kind, index) => {
                 let call = method.resolve_call(thread, kind, index)?;
                 let is_lasting = kind != InvokeKind::Static || initialize(thread, method, call.method.class())?;
-                quicken_call(at, thread, &call, is_lasting)
+                at.quicken(thread, Quickening::of_call(&call, is_profiled), is_lasting)
             }
             Instruction::InvokeDynamic(index) => {
                 let call = method.resolve_call_site(thread, frame.bci(), index)?;
-                quicken_call(at, thread, &call, true)
+                at.quicken(thread, Quickening::of_call(&call, is_profiled), true)
             }
             Instruction::Ldc(index) => {
                 let root = class.resolve_constant(thread, index)?;
@@ -369,14 +351,10 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
                 match thread.rooted(root).filter(|_| is_primitive).and_then(|boxed| thread.unbox(boxed)) {
                     Some((_, value)) => {
                         let bits = value.to_slot(thread);
-                        at.quicken(
-                            thread,
-                            arithmetic::wide_constant,
-                            &[(X, bits as u32), (Y, (bits >> 32) as u32)],
-                            true,
-                        )
+                        let (first, second) = ((X, bits as u32), Some((Y, (bits >> 32) as u32)));
+                        at.quicken(thread, Quickening { handler: arithmetic::wide_constant, first, second }, true)
                     }
-                    None => at.quicken(thread, memory::load_root, &[(B, root.address())], true),
+                    None => at.quicken(thread, Quickening::new(memory::load_root, root.address()), true),
                 }
             }
             Instruction::New(index) => {
@@ -387,7 +365,7 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
                     return Err(thread.throw(&errors::ILLEGAL_ACCESS, made));
                 }
                 let is_lasting = initialize(thread, method, made)?;
-                at.quicken(thread, memory::allocate::<false>, &[(B, made.address())], is_lasting)
+                at.quicken(thread, Quickening::of_new(made), is_lasting)
             }
             Instruction::NewPrimitiveArray(element) => quicken_array(at, thread, vm().primitive_class(element)),
             Instruction::NewReferenceArray(index) => {
@@ -402,9 +380,8 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
                 at.finish_with(thread, array)
             }
             Instruction::CheckCast(index) | Instruction::InstanceOf(index) => {
-                let is_cast = matches!(instruction, Instruction::CheckCast(_));
                 let target = class.resolve_class(thread, index)?;
-                at.quicken(thread, memory::type_test(is_cast, is_profiled), &[(B, target.address())], true)
+                at.quicken(thread, Quickening::of_type_test(instruction, target, is_profiled), true)
             }
             _ => unreachable!("{instruction:?} needs no resolving"),
         }
@@ -414,12 +391,5 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
 unsafe fn quicken_array(at: Stopped, thread: &mut Thread, component: &'static Class) -> JResult<Exit> {
     let array_class = component.array_class(thread)?;
     // SAFETY: passed on from the caller.
-    unsafe { at.quicken(thread, memory::allocate::<true>, &[(B, array_class.address())], true) }
-}
-
-unsafe fn quicken_call(at: Stopped, thread: &mut Thread, call: &Call, is_lasting: bool) -> JResult<Exit> {
-    let (handler, target) = invoke::choose(call, at.frame().translation().style.is_profiled);
-    let operands = [(invoke::TARGET, target), (invoke::EXTRA, call.appendix.map_or(0, rjit_heap::Root::address))];
-    // SAFETY: passed on from the caller.
-    unsafe { at.quicken(thread, handler, &operands[..1 + usize::from(call.appendix.is_some())], is_lasting) }
+    unsafe { at.quicken(thread, Quickening::new(memory::allocate::<true>, array_class.address()), true) }
 }

@@ -17,6 +17,7 @@ use super::control::{self, Comparison};
 use super::emit::Emitter;
 use super::op::{A, B, DST, Handler, NARROW, WIDE, X, Y};
 use super::operands::{Operand, Operands};
+use super::quicken::Site;
 use super::translation::{Position, Translation};
 use super::{arithmetic, invoke, memory, slow};
 use crate::class::Annotation;
@@ -63,6 +64,7 @@ struct Translator {
     operands: Operands,
     jumps: Vec<Jump>,
     starts: Vec<Position>,
+    sites: Option<Vec<Site>>,
     /// The address of the profile, and of the current instruction's cells.
     profile: u32,
     cells: u32,
@@ -79,7 +81,8 @@ fn blocks_of(method: &Method, code: &Code<'static>) -> Option<Blocks<'static>> {
     if is_unverified { Blocks::new(code, class.pool()) } else { Blocks::outline(code) }.ok()
 }
 
-pub(super) fn translate(method: &'static Method, style: Style) -> &'static Translation {
+/// `sites`, if it is there, gets the operations that name a class or a member.
+pub(super) fn translate(method: &'static Method, style: Style, sites: &mut Option<Vec<Site>>) -> &'static Translation {
     let replacement =
         (!style.is_exact && method.class().loader().is_boot() && method.has(Annotation::IntrinsicCandidate))
             .then(|| vm().hooks().replacement(method).inspect(|&code| method.set_native(Some(code))))
@@ -92,6 +95,7 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
     let has_kernel = method.has_kernel();
     let style = Style { is_profiled: style.is_profiled && !has_kernel, ..style };
     let mut translator = Translator::new(method, style, max_locals, blocks.as_ref());
+    translator.sites = sites.take();
     if has_kernel && !style.is_exact {
         translator.out.narrow(slow::try_kernel, 0, 0, 0);
     }
@@ -102,6 +106,7 @@ pub(super) fn translate(method: &'static Method, style: Style) -> &'static Trans
         None => drop(translator.out.narrow(slow::refuse_call, 0, 0, 0)),
     }
     let frame_slots = max_locals + blocks.as_ref().map_or(0, |blocks| blocks.code.max_stack) + SPARE_SLOTS;
+    *sites = translator.sites.take();
     let Translator { out, starts, .. } = translator;
     Translation {
         frame_size: 8 * u32::from(frame_slots),
@@ -137,6 +142,7 @@ impl Translator {
             out: Emitter::new(blocks.map_or(0, |blocks| blocks.code.bytecode.len())),
             operands: Operands::new(max_locals, blocks.map_or(0, |blocks| blocks.code.max_stack)),
             starts: Vec::new(),
+            sites: None,
             profile: 0,
             cells: 0,
             takes_locks: method.is(access::SYNCHRONIZED),
@@ -460,6 +466,18 @@ impl Translator {
                 self.out.narrow(handler, 0, object, 0);
             }
             _ => unreachable!("the instruction cannot stop"),
+        }
+        if let GetField(pool_index)
+        | PutField(pool_index)
+        | GetStatic(pool_index)
+        | PutStatic(pool_index)
+        | Invoke(_, pool_index)
+        | New(pool_index)
+        | CheckCast(pool_index)
+        | InstanceOf(pool_index) = instruction
+            && let Some(sites) = &mut self.sites
+        {
+            sites.push(Site { offset: self.out.last_op as u32, bci, pool_index });
         }
     }
 

@@ -7,6 +7,7 @@ use rjit_classfile::{Bci, Kind};
 
 use super::op::Op;
 use super::operands::Operand;
+use super::quicken::Site;
 use super::translate::{self, Style};
 use crate::{Method, metadata};
 
@@ -152,8 +153,10 @@ impl Method {
     #[inline]
     pub(super) fn translation(&'static self) -> &'static Translation {
         self.activity().translation_in_use().unwrap_or_else(|| {
-            crate::lookahead::note_method(self);
-            let translation = self.translate_ahead();
+            let (link, ahead) = (&self.activity().translation, self.activity().translation.get());
+            crate::lookahead::note_method(self, ahead.is_some());
+            let translation =
+                ahead.unwrap_or_else(|| self.translate_once(link, false, &mut None).unwrap_or_else(|it| it));
             self.activity().is_interpreted.store(true, std::sync::atomic::Ordering::Release);
             self.update_entries();
             translation
@@ -161,23 +164,34 @@ impl Method {
     }
 
     /// Makes the translation without putting it to use: the method's first call still asks the tiers for code.
-    pub(crate) fn translate_ahead(&'static self) -> &'static Translation {
-        let link = &self.activity().translation;
-        link.get().unwrap_or_else(|| self.translate_once(link, false))
+    /// References whose pool index `is_likely` picks are resolved too, as far as the program cannot tell.
+    pub(crate) fn translate_ahead(&'static self, thread: &mut crate::Thread, is_likely: impl Fn(u16) -> bool) {
+        let (link, mut sites) = (&self.activity().translation, Some(Vec::with_capacity(32)));
+        if link.get().is_none()
+            && let Ok(translation) = self.translate_once(link, false, &mut sites)
+        {
+            for site in sites.into_iter().flatten().filter(|site| is_likely(site.pool_index)) {
+                translation.quicken_quietly(thread, site);
+            }
+        }
     }
 
     /// The translation that can resume at any bytecode.
     pub(super) fn exact_translation(&'static self) -> &'static Translation {
-        self.activity()
-            .exact_translation
-            .get()
-            .unwrap_or_else(|| self.translate_once(&self.activity().exact_translation, true))
+        let link = &self.activity().exact_translation;
+        link.get().unwrap_or_else(|| self.translate_once(link, true, &mut None).unwrap_or_else(|earlier| earlier))
     }
 
-    #[cold]
-    fn translate_once(&'static self, link: &metadata::Link<Translation>, is_exact: bool) -> &'static Translation {
-        let translation = translate::translate(self, Style { is_exact, is_profiled: crate::vm().tiers().is_some() });
+    /// The error is the translation of a thread that was quicker.
+    fn translate_once(
+        &'static self,
+        link: &metadata::Link<Translation>,
+        is_exact: bool,
+        sites: &mut Option<Vec<Site>>,
+    ) -> Result<&'static Translation, &'static Translation> {
+        let style = Style { is_exact, is_profiled: crate::vm().tiers().is_some() };
+        let translation = translate::translate(self, style, sites);
         // SAFETY: the translation that lost the race was never published.
-        link.set_once(translation).inspect_err(|_| unsafe { translation.free() }).err().unwrap_or(translation)
+        link.set_once(translation).inspect_err(|_| unsafe { translation.free() }).map(|()| translation)
     }
 }

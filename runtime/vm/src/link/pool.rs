@@ -32,6 +32,9 @@ pub(super) enum Key {
     CallSite(usize, Bci),
 }
 
+/// What an entry holds once its error is among the failures.
+const FAILED: u32 = 1;
+
 #[derive(Default)]
 pub(crate) struct ResolvedPool {
     /// By tag: the address of a class, a field, a [`Linked`] or a root. Unresolved entries hold 0.
@@ -50,6 +53,11 @@ struct Rare {
 impl ResolvedPool {
     #[inline]
     pub(super) fn get(&self, key: Key) -> Option<u32> {
+        self.outcome(key).filter(|&value| value != FAILED)
+    }
+
+    #[inline]
+    fn outcome(&self, key: Key) -> Option<u32> {
         match key {
             Key::Entry(index) => {
                 Some(self.entries.get()?.get(usize::from(index))?.load(Acquire)).filter(|&value| value != 0)
@@ -58,8 +66,11 @@ impl ResolvedPool {
         }
     }
 
-    fn failure(&self, key: Key) -> Option<Root> {
-        self.rare.lock().as_ref()?.failures.get(&key).copied()
+    /// A bit for each entry, set if it is resolved.
+    pub fn bitmap(&self) -> Vec<u8> {
+        let byte =
+            |eight: &[AtomicU32]| eight.iter().rfold(0, |bits, it| bits << 1 | u8::from(it.load(Acquire) > FAILED));
+        self.entries.get().map_or(Vec::new(), |entries| entries.chunks(8).map(byte).collect())
     }
 
     /// # Safety
@@ -68,7 +79,9 @@ impl ResolvedPool {
         let is_method = |index: u16| matches!(class.pool().tag(index), Some(Tag::Method | Tag::InterfaceMethod));
         let entries = self.entries.get().into_iter().flatten().zip(0..).filter(|&(_, index)| is_method(index));
         let call_sites = self.rare.lock().take().into_iter().flat_map(|rare| rare.call_sites.into_values());
-        for address in entries.map(|(entry, _)| entry.load(Acquire)).chain(call_sites).filter(|&address| address != 0) {
+        for address in
+            entries.map(|(entry, _)| entry.load(Acquire)).chain(call_sites).filter(|&address| address > FAILED)
+        {
             // SAFETY: these hold a `Linked` that only this class refers to.
             unsafe { metadata::free(metadata::at::<Linked>(address)) };
         }
@@ -95,14 +108,14 @@ impl Class {
         key: Key,
         resolve: impl FnOnce(&mut Thread) -> JResult<u32>,
     ) -> JResult<u32> {
-        if let Some(value) = self.resolved.get(key) {
-            return Ok(value);
-        }
-        if let Some(failure) = self.resolved.failure(key) {
-            return Err(throw_again(thread, failure));
-        }
-        let outcome = thread.scope(resolve);
-        self.settle(thread, key, outcome)
+        let value = match self.resolved.outcome(key) {
+            Some(value) => value,
+            None => match thread.scope(resolve) {
+                Ok(value) => self.settle(key, value).err().unwrap_or(value),
+                Err(thrown) => self.settle_failure(thread, key).ok_or(thrown)?,
+            },
+        };
+        if value == FAILED { Err(self.throw_failure(thread, key)) } else { Ok(value) }
     }
 
     fn entry(&self, index: u16) -> &AtomicU32 {
@@ -112,36 +125,40 @@ impl Class {
 
     /// Makes `value` the entry's outcome, unless it has one. Returns whether it did.
     pub(super) fn offer(&self, index: u16, value: u32) -> bool {
-        let rare = self.resolved.rare.lock();
-        let has_failed = rare.as_ref().is_some_and(|rare| rare.failures.contains_key(&Key::Entry(index)));
-        !has_failed && self.entry(index).compare_exchange(0, value, AcqRel, Acquire).is_ok()
+        self.settle(Key::Entry(index), value).is_ok()
     }
 
-    fn settle(&'static self, thread: &mut Thread, key: Key, outcome: JResult<u32>) -> JResult<u32> {
+    /// The error is the outcome that came first.
+    #[inline]
+    fn settle(&self, key: Key, value: u32) -> Result<(), u32> {
+        match key {
+            Key::Entry(index) => self.entry(index).compare_exchange(0, value, AcqRel, Acquire).map(drop),
+            Key::CallSite(..) => {
+                let mut rare = self.resolved.rare.lock();
+                rare.get_or_insert_default().call_sites.try_insert(key, value).map(drop).map_err(|it| *it.entry.get())
+            }
+        }
+    }
+
+    /// Remembers the pending exception. If another outcome came first, it drops the exception and gives that.
+    #[cold]
+    fn settle_failure(&self, thread: &mut Thread, key: Key) -> Option<u32> {
         // Other throwables, such as running out of memory, say nothing about the reference.
-        let error = thread.pending_exception().filter(|_| outcome.is_err() && thread.is_throwing(&errors::LINKAGE));
-        let mut rare = self.resolved.rare.lock();
-        if let Some(failure) = rare.as_ref().and_then(|rare| rare.failures.get(&key).copied()) {
-            drop(rare);
-            return Err(throw_again(thread, failure));
-        }
-        let entry = |index: u16| self.entry(index);
-        let earlier = match key {
-            Key::Entry(index) => Some(entry(index).load(Acquire)).filter(|&value| value != 0),
-            Key::CallSite(..) => rare.as_ref().and_then(|rare| rare.call_sites.get(&key).copied()),
+        let earlier = match thread.pending_exception().filter(|_| thread.is_throwing(&errors::LINKAGE)) {
+            Some(error) => {
+                let root = self.retain(error);
+                self.resolved.rare.lock().get_or_insert_default().failures.entry(key).or_insert(root);
+                self.settle(key, FAILED).err()
+            }
+            None => self.resolved.outcome(key),
         };
-        match (earlier, &outcome, key) {
-            (Some(earlier), ..) => {
-                thread.exception = 0;
-                return Ok(earlier);
-            }
-            (None, &Ok(value), Key::Entry(index)) => drop(entry(index).swap(value, AcqRel)),
-            (None, &Ok(value), Key::CallSite(..)) => drop(rare.get_or_insert_default().call_sites.insert(key, value)),
-            (None, Err(_), _) => {
-                rare.get_or_insert_default().failures.extend(error.map(|error| (key, self.retain(error))))
-            }
-        }
-        outcome
+        earlier.inspect(|_| thread.exception = 0)
+    }
+
+    #[cold]
+    fn throw_failure(&self, thread: &mut Thread, key: Key) -> Thrown {
+        let failure = self.resolved.rare.lock().as_ref().and_then(|rare| rare.failures.get(&key).copied());
+        throw_again(thread, failure.expect("the error is entered first"))
     }
 }
 

@@ -68,7 +68,7 @@ impl<'a> Text<'a> {
 
     /// To modified UTF-8.
     pub fn to_utf8(&self) -> Cow<'a, [u8]> {
-        match self.is_latin1 && self.bytes.iter().all(|byte| (1..128).contains(byte)) {
+        match self.is_latin1 && self.bytes.is_ascii() && !self.bytes.contains(&0) {
             true => self.bytes.clone(),
             false => Cow::Owned(mutf8::from_units(self.units())),
         }
@@ -103,7 +103,7 @@ impl<'gc> Obj<'gc> {
 }
 
 /// Interned strings, held weakly.
-static INTERNED: LazyLock<Mutex<HashTable<(u32, Root)>>> = LazyLock::new(|| Mutex::new(HashTable::with_capacity(1024)));
+static INTERNED: LazyLock<Mutex<HashTable<(u32, Root)>>> = LazyLock::new(|| Mutex::new(HashTable::with_capacity(3000)));
 
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
