@@ -36,7 +36,11 @@ fn run() -> Result<ExitCode, Box<dyn std::error::Error>> {
         Launch::MakeHome(ref folder) => rjit_options::make_home(folder.as_ref(), &Jdk::find()?)?,
         Launch::CacheInfo => print(Stream::Out, rjit_tiers::cache_info()?.trim_end()),
         Launch::CacheClear => print(Stream::Out, rjit_tiers::clear_cache()?.trim_end()),
-        _ => rjit_natives::launch(options, Jdk::find()?, rjit_tiers::install),
+        _ => {
+            let jdk = Jdk::find()?;
+            options.report.as_deref().map(rjit_report::start).transpose()?;
+            rjit_natives::launch(options, jdk, rjit_tiers::install)
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@
 //! - Compiling: the `worker` thread answers the compiler through `view`. Its `session` records each `fact`
 //!   that the code relies on, and reads profiles as `observations`.
 //! - Running: `install` binds code to this process and to the `leaves`, and registers its `assumptions`.
-//! - `cache` keeps code and profiles for later runs. `report` tells what happened.
+//! - `cache` keeps code and profiles for later runs. `report` tells what happened, also to an [`observer`].
 
 mod assumptions;
 mod cache;
@@ -13,6 +13,7 @@ mod install;
 mod leaves;
 mod ledger;
 mod observations;
+pub mod observer;
 mod policy;
 mod queue;
 mod report;
@@ -28,9 +29,11 @@ use rjit_vm::code::CompiledCode;
 use rjit_vm::{Class, Handle, Method, Thread, Tiers, vm};
 
 pub use cache::folder::{cache_info, clear_cache};
+pub use ledger::Target;
+pub use worker::{COMPILER_STACK_SIZE, COMPILER_THREAD};
 
 use crate::cache::Cache;
-use crate::ledger::{Ledger, Target};
+use crate::ledger::Ledger;
 use crate::report::Reporter;
 use crate::settings::Settings;
 
@@ -47,14 +50,15 @@ struct Tiering {
 /// Turns compilation on, unless the options say otherwise. Call it before any class is loaded.
 pub fn install(thread: &mut Thread) {
     let Some(settings) = Settings::new(&vm().options) else { return };
-    vm().set_tiers(Box::leak(Box::new(Tiering {
+    let tiering = Box::leak(Box::new(Tiering {
         ledger: Mutex::default(),
         has_work: Condvar::new(),
         has_finished: Condvar::new(),
         cache: Cache::open(&settings),
         reporter: Reporter::new(vm().options.print_compilation, vm().options.perf_map),
         settings,
-    })));
+    }));
+    vm().set_tiers(*observer::TIERING.get_or_init(|| tiering));
     rjit_vm::lookahead::start(thread);
 }
 
@@ -132,6 +136,7 @@ impl Tiers for Tiering {
     }
 
     fn code_freed(&self, code: &'static CompiledCode) {
+        observer::OBSERVER.get().inspect(|observer| observer.freed(code));
         self.ledger.lock().forget_code(code);
     }
 

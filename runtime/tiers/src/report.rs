@@ -1,4 +1,4 @@
-//! `-XX:+PrintCompilation`, and the map of code that `perf` reads.
+//! `-XX:+PrintCompilation`, the map of code that `perf` reads, and the events of an observer.
 
 use std::fmt;
 use std::fs::File;
@@ -14,6 +14,7 @@ use rjit_vm::code::CompiledCode;
 use rjit_vm::vm;
 
 use crate::ledger::Target;
+use crate::observer::OBSERVER;
 
 pub struct Reporter {
     prints: bool,
@@ -73,15 +74,18 @@ impl Reporter {
     }
 
     pub fn loaded(&self, target: Target, tier: Tier) {
+        OBSERVER.get().inspect(|observer| observer.loaded(target));
         self.print("", target, level(tier), format_args!("from the cache"));
     }
 
     pub fn trapped(&self, code: &CompiledCode, trap: rjit_abi::frames::Trap) {
+        OBSERVER.get().inspect(|observer| observer.trapped(code, trap));
         let place = Target { method: code.methods[usize::from(trap.method)], loop_entry: Some(trap.bci) };
         self.print("", Target::of(code), ' ', format_args!("trap: {:?} at {place}", trap.reason));
     }
 
     pub fn retired(&self, code: &CompiledCode, why: &str) {
+        OBSERVER.get().inspect(|observer| observer.retired(code, why));
         self.print("", Target::of(code), ' ', format_args!("made not entrant: {why}"));
     }
 
@@ -97,6 +101,7 @@ impl Reporter {
     }
 
     pub fn map_code(&self, code: &CompiledCode, tier: Tier, size: usize) {
+        OBSERVER.get().inspect(|observer| observer.installed(code, tier));
         let create = || {
             let path = format!("/tmp/perf-{}.map", std::process::id());
             let _ = std::fs::remove_file(&path);

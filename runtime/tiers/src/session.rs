@@ -26,6 +26,7 @@ pub struct Findings {
     /// In the order in which they were found, so an object is an answer before it is an operand.
     pub facts: Vec<Fact>,
     pub profiles: HashMap<MethodId, Rc<Seen>>,
+    pub notes: Option<rjit_jit::notes::Notes>,
     /// Of classes and methods, by address.
     numbers: HashMap<u32, u32>,
     /// Asking again gives the same answer, whatever the program has done meanwhile.

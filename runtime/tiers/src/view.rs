@@ -334,6 +334,14 @@ impl Vm for Session<'_> {
         (size != 0).then_some(size)
     }
 
+    fn wants_notes(&self) -> bool {
+        crate::observer::OBSERVER.get().is_some()
+    }
+
+    fn receive_notes(&self, notes: rjit_jit::notes::Notes) {
+        self.findings.borrow_mut().notes = Some(notes);
+    }
+
     fn log(&self, text: &str) {
         let _ = writeln!(std::io::stdout(), "{}", text.trim_end_matches('\n'));
     }

@@ -17,7 +17,8 @@ use crate::ledger::{Ceiling, Target};
 use crate::session::{Findings, Session};
 
 /// The compiler recurses over inlined calls and dominator trees.
-const STACK_SIZE: usize = 32 << 20;
+pub const COMPILER_STACK_SIZE: usize = 32 << 20;
+pub const COMPILER_THREAD: &str = "rjit compiler";
 /// After this long without work, the compiler's buffers are freed and the cache is saved.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 /// A thread costs megabytes, which a short program would not earn back. One starts for each so many targets.
@@ -38,6 +39,16 @@ pub fn method_being_compiled() -> Option<&'static rjit_vm::Method> {
     COMPILING.get().map(|target| target.method)
 }
 
+pub(crate) fn catching_panics<T>(target: Target, compile: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    COMPILING.set(Some(target));
+    let outcome = catch_unwind(AssertUnwindSafe(compile));
+    COMPILING.set(None);
+    outcome.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Internal(message.unwrap_or("it panicked").into()))
+    })
+}
+
 impl Tiering {
     /// Queues `target`. Under `-Xbatch` it also waits for the result.
     pub(crate) fn request(&'static self, thread: &mut Thread, target: Target, is_urgent: bool) {
@@ -48,7 +59,7 @@ impl Tiering {
             running => ledger.queue.len() > running * TASKS_PER_THREAD && running < self.settings.max_threads(),
         };
         if is_needed {
-            let builder = std::thread::Builder::new().name("rjit compiler".into()).stack_size(STACK_SIZE);
+            let builder = std::thread::Builder::new().name(COMPILER_THREAD.into()).stack_size(COMPILER_STACK_SIZE);
             // Without a thread the program goes on in the interpreter, and the next request tries again.
             ledger.compiler_threads += usize::from(builder.spawn(|| self.work()).is_ok());
         }
@@ -62,7 +73,7 @@ impl Tiering {
     }
 
     fn work(&self) {
-        let Ok(thread) = Thread::attach(Peer::new(), STACK_SIZE / 2) else {
+        let Ok(thread) = Thread::attach(Peer::new(), COMPILER_STACK_SIZE / 2) else {
             self.ledger.lock().compiler_threads -= 1;
             self.has_finished.notify_all();
             return;
@@ -141,6 +152,9 @@ impl Tiering {
             (outcome, findings) = self.run_compiler(thread, compiler, target, &request, folds_call_sites);
         }
         counters::COMPILATION_MICROS.add(started.elapsed().as_micros() as u64);
+        if let Some(observer) = crate::observer::OBSERVER.get() {
+            observer.compiled(target, tier, started.elapsed(), outcome.as_ref().map(|_| findings.explanation()));
+        }
         match outcome {
             // The collector changed its barrier meanwhile. The target is asked for again if it stays hot.
             Ok(_) if request.options.snapshot_barrier != rjit_vm::gc::needs_snapshot_barrier() => {}
@@ -161,18 +175,12 @@ impl Tiering {
         folds_call_sites: bool,
     ) -> (Result<Compiled, Error>, Findings) {
         let session = Session::begin(thread, target.method, self.cache.as_ref(), folds_call_sites);
-        COMPILING.set(Some(target));
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let outcome = catching_panics(target, || {
             // A compiler that panics is dropped, as its buffers may be in any state.
             let mut own = compiler.take().map_or_else(Compiler::new, Ok)?;
             let outcome = own.compile(&session, request);
             *compiler = Some(own);
             outcome
-        }));
-        COMPILING.set(None);
-        let outcome = outcome.unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Error::Internal(message.unwrap_or("it panicked").into()))
         });
         (outcome, session.finish())
     }
