@@ -3,7 +3,7 @@ import static java.lang.foreign.ValueLayout.*;
 import java.lang.foreign.*;
 import java.lang.invoke.*;
 
-/** Times a downcall, an upcall within one, and a loop over a segment beside the same over an array. */
+/** Times a downcall, an upcall within one, and loops over a segment beside the same over an array. */
 public class ForeignCalls {
     static final Linker LINKER = Linker.nativeLinker();
     static final FunctionDescriptor UNARY = FunctionDescriptor.of(JAVA_INT, JAVA_INT);
@@ -45,6 +45,14 @@ public class ForeignCalls {
             int sum = 0;
             for (int i = 0; i < COUNT; i++) sum += segment.getAtIndex(JAVA_INT, i);
             return sum;
+        });
+        time("array update", () -> {
+            for (int i = 0; i < array.length; i++) array[i] ^= 1;
+            return 0;
+        });
+        time("segment update", () -> {
+            for (long at = 0; at < segment.byteSize(); at += 4) segment.set(JAVA_INT, at, segment.get(JAVA_INT, at) ^ 1);
+            return 0;
         });
     }
 }

@@ -9,7 +9,8 @@ pub const VECTOR_SIZE: u8 = 16;
 /// Operands are indices of earlier steps. Arguments are indices into the instruction's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
-    /// The argument is an array, and the next one the index of its first element.
+    /// The argument is an array, and the next one the index of its first element. Or they are a base and the
+    /// `long` offset of raw memory.
     Load {
         argument: usize,
     },

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
 use rjit_abi::layout::object::ARRAY_ELEMENTS;
 
 use super::Lowering;
-use crate::ir::{Binary, Step, Unary, VECTOR_SIZE, Value, VectorLoop};
+use crate::ir::{Binary, Kind, Step, Unary, VECTOR_SIZE, Value, VectorLoop};
 use crate::vm::Storage;
 
 /// An unrolled body has about this many steps.
@@ -56,7 +56,10 @@ impl Lowering<'_> {
         match step {
             Step::Load { argument } | Step::Store { argument, .. } => {
                 let (array, index) = (self.get(args[argument]), self.address(args[argument + 1]));
-                let offset = self.cursor.ins().ishl_imm_u(index, i64::from(lanes.shift()));
+                let offset = match self.graph.kind(args[argument + 1]) {
+                    Kind::Long => self.cursor.ins().iadd_imm_s(index, -i64::from(ARRAY_ELEMENTS)),
+                    _ => self.cursor.ins().ishl_imm_u(index, i64::from(lanes.shift())),
+                };
                 Some(self.cursor.ins().iadd(array, offset))
             }
             Step::Splat { argument } => {
@@ -128,6 +131,7 @@ impl Lowering<'_> {
                     (Unary::Negate, false) => self.cursor.ins().ineg(results[a]),
                     (Unary::Abs, true) => self.cursor.ins().fabs(results[a]),
                     (Unary::Abs, false) => self.cursor.ins().iabs(results[a]),
+                    (Unary::Reinterpret(_), _) => self.cursor.ins().bitcast(ty, MemFlagsData::new(), results[a]),
                     (Unary::Sqrt, _) => self.cursor.ins().sqrt(results[a]),
                     _ => self.cursor.ins().fcvt_from_sint(ty, results[a]),
                 },

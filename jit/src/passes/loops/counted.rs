@@ -1,14 +1,14 @@
 //! Recognizes a loop that steps an `int` towards an invariant limit and tests it at the end.
 
 use super::{Shape, Writer};
-use crate::ir::{Binary, Block, Graph, Kind, Op, Test, Value};
+use crate::ir::{Binary, Block, Graph, Kind, Op, Test, Type, Unary, Value};
 
 pub(super) struct Counted {
     /// The header's phi, and its value for the next iteration.
     pub counter: Value,
     pub next: Value,
     pub step: i64,
-    limit: Value,
+    pub limit: Value,
     /// Whether the loop still goes on when `next` equals the limit.
     pub is_inclusive: bool,
     /// The test is `!=`, which acts as `<` or `>` only if the counter starts on the right side.
@@ -27,6 +27,11 @@ pub(super) fn split_constant(graph: &Graph, value: Value) -> (Value, i64) {
 
 impl Counted {
     pub fn of(graph: &Graph, shape: &Shape) -> Option<Self> {
+        Self::in_kind(graph, shape, Kind::Int)
+    }
+
+    /// The other methods are only for a counter that is an `int`.
+    pub fn in_kind(graph: &Graph, shape: &Shape, kind: Kind) -> Option<Self> {
         let [_, latch] = graph.blocks[shape.header].preds[..] else { return None };
         let [bottom] = graph.blocks[latch].preds[..] else { return None };
         let branch = &graph[graph.terminator(bottom)];
@@ -39,13 +44,13 @@ impl Counted {
         let is_counter = graph.blocks[shape.header].phis.contains(&counter) && graph[counter].args[1] == next;
         if !is_counter
             || step == 0
-            || graph.kind(counter) != Kind::Int
+            || graph.kind(counter) != kind
             || !shape.is_invariant(graph, limit)
             || shape.cfg.contains(shape.of, exit)
         {
             return None;
         }
-        let is_inequality = test == Test::Equal && !goes_on && step.abs() == 1;
+        let is_inequality = test == Test::Equal && !goes_on && step.unsigned_abs() == 1;
         let is_towards_limit = test == Test::Less && (step > 0) == (is_left == goes_on);
         let is_inclusive = is_towards_limit && !goes_on;
         (is_inequality || is_towards_limit).then_some(Self {
@@ -62,6 +67,33 @@ impl Counted {
 
     pub fn first(&self, graph: &Graph) -> Value {
         graph[self.counter].args[0]
+    }
+
+    /// What each iteration adds to `value`, if that is a constant, and leaving aside that it may wrap.
+    pub fn stride(&self, graph: &Graph, shape: &Shape, value: Value) -> Option<i64> {
+        let (stride, is_invariant) = (|it| self.stride(graph, shape, it), |it| shape.is_invariant(graph, it));
+        match (graph[value].op, &graph[value].args[..]) {
+            _ if value == self.counter => Some(self.step),
+            _ if is_invariant(value) => None,
+            (Op::Unary(Unary::Convert(Kind::Long)), &[a]) => stride(a),
+            (Op::Binary(Binary::Add | Binary::Sub), &[a, b]) if is_invariant(b) => stride(a),
+            (Op::Binary(Binary::Add), &[a, b]) if is_invariant(a) => stride(b),
+            (Op::Binary(Binary::Mul), &[a, b]) => stride(a)?.checked_mul(graph.as_integer(b)?),
+            (Op::Binary(Binary::Shl), &[a, b]) => {
+                stride(a)?.checked_mul(1 << graph.as_integer(b).filter(|count| (0..32).contains(count))?)
+            }
+            _ => None,
+        }
+    }
+
+    /// An invariant, or arithmetic on something with a [stride](Self::stride), for another value of the counter.
+    pub fn value_at(&self, out: &mut Writer, shape: &Shape, value: Value, counter: Value) -> Value {
+        if value == self.counter || shape.is_invariant(out.graph, value) {
+            return if value == self.counter { counter } else { value };
+        }
+        let inst = out.graph[value].clone();
+        let args: Vec<Value> = inst.args.iter().map(|&arg| self.value_at(out, shape, arg, counter)).collect();
+        out.add(inst.op, &args, Type::of(out.graph.kind(value)), None)
     }
 
     /// As a `long`: the furthest value that passes the test.

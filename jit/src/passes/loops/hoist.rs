@@ -8,8 +8,8 @@ use hashbrown::HashSet;
 use rjit_abi::frames::Reason;
 
 use super::{Shape, Wager, Writer};
-use crate::ir::{Access, Binary, Block, Cfg, Graph, Op, Order, Place, Test, Type, Value};
-use crate::vm::Vm;
+use crate::ir::{Access, Binary, Block, Cfg, Graph, Kind, Op, Order, Place, Test, Type, Value};
+use crate::vm::{Storage, Vm};
 
 /// Work in a block that runs in a smaller share of the iterations stays there.
 const MIN_SHARE: f32 = 0.1;
@@ -24,6 +24,9 @@ pub fn hoist_invariants(graph: &mut Graph, vm: &dyn Vm) -> usize {
         for &block in shape.blocks() {
             let always_runs = shape.always_runs(graph, &dominators, block);
             moved += hoister.visit(graph, block, always_runs);
+            if always_runs && let Some(wager) = hoister.wager.filter(|wager| wager.losses <= 1) {
+                moved += usize::from(hoister.settle_branch(graph, block, wager).is_some());
+            }
         }
     }
     moved
@@ -51,7 +54,7 @@ impl<'a> Hoister<'a> {
             wager: Wager::before(graph, vm, shape, Reason::LoopPredicate),
             stores: ops().filter_map(|op| if let Op::Store(access) = op { Some(access) } else { None }).collect(),
             clobbers_elements: ops().any(Op::clobbers_memory),
-            clobbers_fields: ops().any(|op| op.clobbers_memory() && !matches!(op, Op::Leaf(_))),
+            clobbers_fields: shape.insts(graph).any(|inst| may_change_fields(graph, vm, shape, inst)),
             suspects: HashSet::new(),
         }
     }
@@ -73,6 +76,55 @@ impl<'a> Hoister<'a> {
         let moved = before - insts.len();
         graph.blocks[block].insts = insts;
         moved
+    }
+
+    /// Decides before the loop an invariant branch, one side of which only deoptimizes or only compares invariants.
+    fn settle_branch(&self, graph: &mut Graph, block: Block, wager: Wager) -> Option<()> {
+        let branch = graph.terminator(block);
+        let (Op::Branch(test @ (Test::Equal | Test::Less | Test::Below)), &[a, b]) =
+            (graph[branch].op, &graph[branch].args[..])
+        else {
+            return None;
+        };
+        let (shape, sides) = (self.shape, [0, 1].map(|index| graph.blocks[block].succs[index]));
+        (shape.is_invariant(graph, a) && shape.is_invariant(graph, b)).then_some(())?;
+        let deoptimizes = |&side: &Block| matches!(graph[graph.terminator(side)].op, Op::Deoptimize(_));
+        let holds = if let Some(lost) = sides.iter().position(deoptimizes) {
+            Writer { graph, block: shape.preheader }.guard(wager, test, [a, b], lost == 1);
+            lost == 1
+        } else {
+            let (checking, check) = self.lone_check(graph, sides)?;
+            let mut out = Writer { graph, block: shape.preheader };
+            let [found, wanted] = [0, 1].map(|index| match out.graph[check].args[index] {
+                value if shape.is_invariant(out.graph, value) => value,
+                thread => out.add(Op::CurrentThread, &[], out.graph[thread].ty, None),
+            });
+            let [if_true, if_false] = if checking == 0 { [found, wanted] } else { [wanted, found] };
+            let found = out.add(Op::Select(test), &[a, b, if_true, if_false], Type::of(out.graph.kind(found)), None);
+            out.guard(wager, Test::Equal, [found, wanted], true);
+            graph.blocks[sides[checking]].insts.retain(|&inst| inst != check);
+            checking == 1
+        };
+        graph[branch].op = Op::Branch(Test::Equal);
+        graph[branch].args = [graph.int(1), graph.int(holds.into())].into_iter().collect();
+        Some(())
+    }
+
+    /// For two sides that meet at once and differ only by one check for equal invariants: its side, and the check.
+    fn lone_check(&self, graph: &Graph, sides: [Block; 2]) -> Option<(usize, Value)> {
+        let is_invariant = |&value: &Value| {
+            self.shape.is_invariant(graph, value) || graph[value].op == Op::CurrentThread && !self.clobbers_fields
+        };
+        let is_idle = |inst: Value| matches!(graph[inst].op, Op::Jump | Op::Checkpoint | Op::CurrentThread);
+        let mut work = (0..2)
+            .flat_map(|side| graph.blocks[sides[side]].insts.iter().map(move |&inst| (side, inst)))
+            .filter(|&(_, inst)| !is_idle(inst));
+        let (side, check) = work.next().filter(|_| work.next().is_none())?;
+        let [one, other] = sides.map(|side| &graph.blocks[side].succs[..]);
+        let is_check = matches!(graph[check].op, Op::Guard(Test::Equal, true, Some(_)))
+            && graph[check].args.iter().all(is_invariant)
+            && !matches!(graph.kind(graph[check].args[0]), Kind::Float | Kind::Double);
+        (is_check && one == other && graph.blocks[one[0]].phis.is_empty()).then_some((side, check))
     }
 
     fn is_unchanged(&self, access: Access) -> bool {
@@ -100,6 +152,7 @@ impl<'a> Hoister<'a> {
             }
             (Op::ClassOf | Op::ArrayLength | Op::Metadata(..) | Op::Mirror | Op::InterfaceMethod { .. }, _)
                 if is_trusted => {}
+            (Op::CurrentThread, _) if !self.clobbers_fields => {}
             (Op::Load(access), _) if is_trusted && access.place != Place::Element && self.is_unchanged(access) => {}
             (Op::Load(access), Some(wager)) if is_trusted && always_runs && self.is_unchanged(access) => {
                 let length = out.add(Op::ArrayLength, &args[..1], Type::NATURAL, None);
@@ -119,6 +172,29 @@ impl<'a> Hoister<'a> {
         out.place(inst);
         true
     }
+}
+
+/// Leaves aside stores that name their field.
+fn may_change_fields(graph: &Graph, vm: &dyn Vm, shape: &Shape, inst: Value) -> bool {
+    match graph[inst].op {
+        Op::Leaf(_) => false,
+        Op::Store(Access { place: Place::Raw, order: Order::Plain, .. }) => !has_no_fields(graph, vm, shape, inst),
+        op => op.clobbers_memory(),
+    }
+}
+
+/// Whether a raw store goes to memory outside the heap, or to an array of primitives.
+fn has_no_fields(graph: &Graph, vm: &dyn Vm, shape: &Shape, store: Value) -> bool {
+    let (base, block) = (graph[store].args[0], graph[store].block);
+    let is_flat = |class| vm.class(class).component.is_some_and(|(storage, _)| storage != Storage::Reference);
+    let is_proof = |inst: Value| {
+        matches!(graph[inst].op, Op::Guard(Test::Exactly(class) | Test::Instance(class, _), true, _) if is_flat(class))
+            && graph[inst].args[0] == base
+            && shape.cfg.dominates(&shape.cfg.dominators(graph), graph[inst].block, block)
+    };
+    graph[base].ty.is_null()
+        || graph[base].ty.class.is_some_and(is_flat)
+        || shape.insts(graph).take_while(|&inst| inst != store).any(is_proof)
 }
 
 /// The object that a value tells about: itself, or the one whose class it is.

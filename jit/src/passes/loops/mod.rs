@@ -3,14 +3,17 @@
 //! 1. [`rotate`] moves a loop's test to its end, so that what comes before it runs only if its body does.
 //! 2. [`hoist`] moves invariant work and checks there.
 //! 3. [`range_checks`] replaces the bounds checks of a [`counted`] loop by checks of its first and last index.
+//!    A `long` counter is first made [`narrow`].
 //! 4. [`strips`] takes the poll out of a counted loop, into an outer loop around runs of it.
-//! 5. [`vectorize`] puts a vector loop in front of what is left, where that is only arithmetic on arrays.
+//! 5. [`vectorize`] puts a vector loop in front of what is left, where that is only arithmetic on arrays
+//!    or on raw memory.
 //!
 //! A check that is moved is a bet, lost at the loop's header. The passes write plain instructions, and
 //! leave it to the simplifier to fold them.
 
 mod counted;
 mod hoist;
+mod narrow;
 mod range_checks;
 mod rotate;
 mod strips;
@@ -40,8 +43,9 @@ impl Unit<'_> {
             self.tidy()?;
         }
         let mut is_changed = self.loop_pass(Feature::HoistInvariants, |graph| hoist::hoist_invariants(graph, vm))?;
-        is_changed |=
-            self.loop_pass(Feature::RangeCheckElimination, |graph| range_checks::eliminate_range_checks(graph, vm))?;
+        is_changed |= self.loop_pass(Feature::RangeCheckElimination, |graph| {
+            narrow::narrow_counters(graph, vm) + range_checks::eliminate_range_checks(graph, vm)
+        })?;
         if is_changed {
             self.tidy()?;
         }

@@ -1,6 +1,8 @@
 //! Range-check elimination. An index that is linear in a loop's counter is in bounds throughout if it is
 //! in the first iteration and in the last. Those two are worked out in 64 bits, where no `int` wraps.
 //! A `long` index may wrap, but moves too little over the loop to leave the bounds and come round again.
+//!
+//! A check of alignment that each step preserves is made for the first iteration alone.
 
 use rjit_abi::frames::Reason;
 
@@ -24,7 +26,7 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
         else {
             continue;
         };
-        let linear = Linear { shape: &shape, counter: counted.counter };
+        let linear = Linear { shape: &shape, counter: counted.counter, wager };
         let is_removable = |&inst: &Value| {
             let args = &graph[inst].args;
             matches!(graph[inst].op, Op::Guard(Test::Below, true, Some(_)))
@@ -33,6 +35,19 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
                 && linear.products(graph, args[0], MAX_DEPTH).is_some_and(|products| products <= 1)
         };
         let checks: Vec<Value> = shape.insts(graph).filter(is_removable).collect();
+        let is_settled = |&inst: &Value| {
+            is_lasting_alignment(graph, &shape, &counted, inst)
+                && shape.always_runs(graph, &dominators, graph[inst].block)
+        };
+        for check in shape.insts(graph).filter(is_settled).collect::<Vec<_>>() {
+            let (first, block) = (counted.first(graph), graph[check].block);
+            let mut out = Writer { graph, block: shape.preheader };
+            let operands = [0, 1].map(|index| out.graph[check].args[index]);
+            let operands = operands.map(|operand| counted.value_at(&mut out, &shape, operand, first));
+            out.guard(wager, Test::Equal, operands, true);
+            graph.blocks[block].insts.retain(|&inst| inst != check);
+            removed += 1;
+        }
         if checks.is_empty() {
             continue;
         }
@@ -56,6 +71,18 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
     removed
 }
 
+fn is_lasting_alignment(graph: &Graph, shape: &Shape, counted: &Counted, inst: Value) -> bool {
+    let (Op::Guard(Test::Equal, true, Some(_)), &[bits, wanted]) = (graph[inst].op, &graph[inst].args[..]) else {
+        return false;
+    };
+    let (Op::Binary(Binary::And), &[address, mask]) = (graph[bits].op, &graph[bits].args[..]) else { return false };
+    let is_marked = graph[address].op == Op::Binary(Binary::Or) && shape.is_invariant(graph, graph[address].args[1]);
+    let address = if is_marked { graph[address].args[0] } else { address };
+    let mask = graph.as_integer(mask).filter(|&mask| (0..1 << 16).contains(&mask) && mask & (mask + 1) == 0);
+    shape.is_invariant(graph, wanted)
+        && mask.is_some_and(|mask| counted.stride(graph, shape, address).is_some_and(|stride| stride & mask == 0))
+}
+
 fn guard_against_wrapping(out: &mut Writer, wager: Wager, counted: &Counted, [first, last]: [Value; 2]) {
     let in_order = |near, far| if counted.step > 0 { [near, far] } else { [far, near] };
     let edge = i64::from(if counted.step > 0 { i32::MAX } else { i32::MIN });
@@ -74,6 +101,7 @@ fn widen(out: &mut Writer, value: Value) -> Value {
 struct Linear<'a> {
     shape: &'a Shape<'a>,
     counter: Value,
+    wager: Wager,
 }
 
 impl Linear<'_> {
@@ -87,6 +115,9 @@ impl Linear<'_> {
     fn products(&self, graph: &Graph, value: Value, depth: u32) -> Option<u32> {
         if self.is_counter(graph, value) || self.shape.is_invariant(graph, value) {
             return Some(0);
+        }
+        if graph[value].op == Op::Unary(Unary::Convert(Kind::Long)) && graph.kind(graph[value].args[0]) == Kind::Int {
+            return self.products(graph, graph[value].args[0], depth.checked_sub(1)?);
         }
         let (Op::Binary(op), &[a, b]) = (graph[value].op, &graph[value].args[..]) else { return None };
         let below = self.products(graph, a, depth.checked_sub(1)?)? + self.products(graph, b, depth - 1)?;
@@ -109,6 +140,14 @@ impl Linear<'_> {
                 let a = self.evaluate(out, a, counter);
                 let b = if op == Binary::Shl { b } else { self.evaluate(out, b, counter) };
                 out.binary(op, a, b)
+            }
+            // Widening an `int` keeps it linear as long as it does not wrap.
+            Op::Unary(_) if !self.shape.is_invariant(out.graph, value) => {
+                let exact = self.evaluate(out, out.graph[value].args[0], counter);
+                let wrapped = out.convert(exact, Kind::Int);
+                let wrapped = out.convert(wrapped, Kind::Long);
+                out.guard(self.wager, Test::Equal, [exact, wrapped], true);
+                exact
             }
             _ => widen(out, value),
         }

@@ -1,9 +1,10 @@
 //! Runs most iterations of an element-wise loop, or of an integer reduction, several at a time.
 //!
 //! The scalar loop stays, and does the rest: at least one iteration, so whatever uses its values is
-//! untouched. Where arrays overlap so that the order of iterations matters, it does them all.
+//! untouched. Where accesses overlap so that the order of iterations matters, it does them all.
 
 use hashbrown::HashMap;
+use rjit_abi::layout::object::ARRAY_ELEMENTS;
 
 use super::counted::Counted;
 use super::{Shape, Writer};
@@ -18,11 +19,13 @@ pub fn vectorize_loops(graph: &mut Graph) -> usize {
     let cfg = Cfg::new(graph);
     let mut count = 0;
     for shape in Shape::worthwhile(graph, &cfg) {
-        let is_plain = |it: &Counted| it.step == 1 && !it.is_inequality && shape.blocks() == [it.bottom, it.latch];
+        let is_plain = |it: &Counted| {
+            matches!(it.step, 1 | 2 | 4 | 8) && !it.is_inequality && shape.blocks() == [it.bottom, it.latch]
+        };
         if let Some(counted) = Counted::of(graph, &shape).filter(is_plain).filter(|_| shape.trips(graph) >= MIN_TRIPS)
             && let Some(plan) = Plan::of(graph, &shape, &counted)
         {
-            plan.insert(graph, &counted);
+            plan.insert(graph);
             count += 1;
         }
     }
@@ -31,7 +34,7 @@ pub fn vectorize_loops(graph: &mut Graph) -> usize {
 
 struct Plan<'a> {
     shape: &'a Shape<'a>,
-    counter: Value,
+    counted: &'a Counted,
     /// The lanes of the loop's integers, whose size all lanes have.
     integers: Storage,
     body: VectorLoop,
@@ -45,7 +48,7 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn of(graph: &Graph, shape: &'a Shape<'a>, counted: &Counted) -> Option<Self> {
+    fn of(graph: &Graph, shape: &'a Shape<'a>, counted: &'a Counted) -> Option<Self> {
         let size = shape.insts(graph).find_map(|it| match graph[it].op {
             Op::Load(access) | Op::Store(access) => Some(access.storage.size()),
             _ => None,
@@ -55,7 +58,7 @@ impl<'a> Plan<'a> {
         let mut others = graph.blocks[shape.header].phis.iter().copied().filter(|&phi| phi != counted.counter);
         let mut plan = Self {
             shape,
-            counter: counted.counter,
+            counted,
             integers,
             body: VectorLoop::default(),
             arguments: vec![Value::NONE],
@@ -99,29 +102,22 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Whether an index is the counter plus invariants.
-    fn is_consecutive(&self, graph: &Graph, index: Value) -> bool {
-        let is_sum = |a: Value, b: Value| {
-            self.shape.is_invariant(graph, b) && !self.shape.is_invariant(graph, a) && self.is_consecutive(graph, a)
-        };
-        match (graph[index].op, &graph[index].args[..]) {
-            (Op::Binary(Binary::Add), &[a, b]) => is_sum(a, b) || is_sum(b, a),
-            (Op::Binary(Binary::Sub), &[a, b]) => is_sum(a, b),
-            _ => index == self.counter,
-        }
-    }
-
     /// `None` if the loop cannot be vectorized. Arithmetic with no vector form only matters if something needs it.
     fn add(&mut self, graph: &Graph, inst: Value) -> Option<()> {
         let args = &graph[inst].args[..];
         match graph[inst].op {
-            Op::Checkpoint | Op::Jump | Op::Branch(_) => {}
+            // The scalar loop follows, and keeps the object reachable.
+            Op::Checkpoint | Op::Jump | Op::Branch(_) | Op::Reach => {}
             Op::Load(access) | Op::Store(access) => {
-                let is_plain = access.place == Place::Element
-                    && access.order == Order::Plain
-                    && access.storage != Storage::Reference;
-                let is_consecutive =
-                    is_plain && self.shape.is_invariant(graph, args[0]) && self.is_consecutive(graph, args[1]);
+                let stride = match access.place {
+                    Place::Element => 1,
+                    Place::Raw => access.storage.size().into(),
+                    _ => return None,
+                };
+                let is_consecutive = access.order == Order::Plain
+                    && access.storage != Storage::Reference
+                    && self.shape.is_invariant(graph, args[0])
+                    && self.counted.stride(graph, self.shape, args[1]) == Some(stride);
                 let lanes = self
                     .lanes(graph, args.get(2).copied().unwrap_or(inst))
                     .filter(|it| is_consecutive && it.size() == access.storage.size())?;
@@ -177,7 +173,7 @@ impl<'a> Plan<'a> {
                 let same = self.operand(graph, args[0])?;
                 return self.steps.insert(inst, same).or(Some(same));
             }
-            Op::Unary(op @ Unary::Negate) => Step::Unary(op, self.operand(graph, args[0])?),
+            Op::Unary(op @ (Unary::Negate | Unary::Reinterpret(_))) => Step::Unary(op, self.operand(graph, args[0])?),
             Op::Unary(op @ (Unary::Abs | Unary::Sqrt)) if is_float || lanes == Storage::Int => {
                 Step::Unary(op, self.operand(graph, args[0])?)
             }
@@ -189,41 +185,62 @@ impl<'a> Plan<'a> {
         Some(self.push(inst, step, lanes))
     }
 
-    /// An index as it is in the first iteration.
-    fn at_start(&self, out: &mut Writer, value: Value) -> Value {
-        match out.graph[value].op {
-            _ if value == self.counter => out.graph[value].args[0],
-            Op::Binary(op) if !self.shape.is_invariant(out.graph, value) => {
-                let [a, b] = [0, 1].map(|index| self.at_start(out, out.graph[value].args[index]));
-                out.binary(op, a, b)
-            }
-            _ => value,
+    /// Two accesses' indices in one unit, and how many of that a vector takes. A raw one counts bytes.
+    fn in_common_unit(&self, out: &mut Writer, indices: [Value; 2]) -> ([Value; 2], i64) {
+        if indices.iter().all(|&index| out.graph.kind(index) == Kind::Int) {
+            return (indices, (VECTOR_SIZE / self.integers.size()).into());
         }
+        let in_bytes = |index| {
+            if out.graph.kind(index) == Kind::Long {
+                return index;
+            }
+            let index = out.convert(index, Kind::Long);
+            let offset = out.binary_with(Binary::Mul, index, self.integers.size().into());
+            out.binary_with(Binary::Add, offset, ARRAY_ELEMENTS.into())
+        };
+        (indices.map(in_bytes), VECTOR_SIZE.into())
     }
 
-    fn insert(self, graph: &mut Graph, counted: &Counted) {
+    fn insert(self, graph: &mut Graph) {
+        let (counted, start) = (self.counted, self.counted.first(graph));
         let mut out = Writer { graph, block: self.shape.preheader };
-        let mut arguments: Vec<Value> =
-            self.arguments.iter().map(|&it| if it == Value::NONE { it } else { self.at_start(&mut out, it) }).collect();
-        let lanes = i64::from(VECTOR_SIZE / self.integers.size());
+        let at_start =
+            |&it: &Value| if it == Value::NONE { it } else { counted.value_at(&mut out, self.shape, it, start) };
+        let mut arguments: Vec<Value> = self.arguments.iter().map(at_start).collect();
         let [first, last] = counted.extremes(&mut out);
-        let all_but_one = out.binary(Binary::Sub, last, first);
-        let all_but_one = out.convert(all_but_one, Kind::Int);
-        let mut count = out.binary_with(Binary::And, all_but_one, -lanes);
+        let (distance, step_bits) = (out.binary(Binary::Sub, last, first), out.graph.int(counted.step.ilog2() as i32));
+        let all_but_one = out.binary(Binary::Shr, distance, step_bits);
+        let whole = out.convert(all_but_one, Kind::Int);
+        let mut count = out.binary_with(Binary::And, whole, -i64::from(VECTOR_SIZE / self.integers.size()));
+        let zero = out.graph.int(0);
+        let select =
+            |out: &mut Writer, test, operands: [Value; 4]| out.add(Op::Select(test), &operands, Type::INT, None);
 
         for (position, &(a, storage, stores)) in self.accesses.iter().enumerate() {
-            let may_conflict = |other: &&(usize, Storage, bool)| {
-                other.1 == storage && (stores || other.2) && self.arguments[other.0 + 1] != self.arguments[a + 1]
+            let is_raw = |argument: usize| out.graph.kind(arguments[argument + 1]) == Kind::Long;
+            let may_conflict = |&&(b, other_storage, other_stores): &&(usize, Storage, bool)| {
+                (other_storage == storage || is_raw(a) || is_raw(b))
+                    && (stores || other_stores)
+                    && self.arguments[b + 1] != self.arguments[a + 1]
             };
-            for &(b, ..) in self.accesses[..position].iter().filter(may_conflict) {
-                let [zero, span] = [0, 2 * lanes as i32 - 1].map(|it| out.graph.int(it));
-                let distance = out.binary(Binary::Sub, arguments[a + 1], arguments[b + 1]);
-                let shifted = out.binary_with(Binary::Add, distance, lanes - 1);
-                let mut select =
-                    |test, operands| out.add(Op::Select(test), &<[Value; 4]>::from(operands), Type::INT, None);
-                let if_near = select(Test::Equal, (distance, zero, count, zero));
-                let if_same = select(Test::Below, (shifted, span, if_near, count));
-                count = select(Test::Equal, (arguments[a], arguments[b], if_same, count));
+            let (others, is_raw) =
+                (self.accesses[..position].iter().filter(may_conflict).collect::<Vec<_>>(), is_raw(a));
+            for &(b, ..) in others {
+                let ([one, other], width) = self.in_common_unit(&mut out, [arguments[a + 1], arguments[b + 1]]);
+                let [same, span] = [0, 2 * width - 1].map(|it| out.graph.integer(out.graph.kind(one), it));
+                let distance = out.binary(Binary::Sub, one, other);
+                let shifted = out.binary_with(Binary::Add, distance, width - 1);
+                let if_near = select(&mut out, Test::Equal, [distance, same, count, zero]);
+                let if_same = select(&mut out, Test::Below, [shifted, span, if_near, count]);
+                count = select(&mut out, Test::Equal, [arguments[a], arguments[b], if_same, count]);
+            }
+            // An `int` within a raw offset may wrap on the way, and no bounds check need have ruled that out.
+            if is_raw {
+                let last = out.convert(last, Kind::Int);
+                let end = counted.value_at(&mut out, self.shape, self.arguments[a + 1], last);
+                let length = out.binary_with(Binary::Mul, all_but_one, storage.size().into());
+                let expected = out.binary(Binary::Add, arguments[a + 1], length);
+                count = select(&mut out, Test::Equal, [end, expected, count, zero]);
             }
         }
 
@@ -234,7 +251,8 @@ impl<'a> Plan<'a> {
         if let Some((phi, _)) = self.gathered {
             out.graph[phi].args[0] = result;
         }
-        out.graph[counted.counter].args[0] = out.binary(Binary::Add, counted.first(out.graph), count);
+        let advance = out.binary(Binary::Shl, count, step_bits);
+        out.graph[counted.counter].args[0] = out.binary(Binary::Add, start, advance);
     }
 }
 
