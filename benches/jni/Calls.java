@@ -6,6 +6,7 @@ public class Calls {
 
     static native int empty(int x);
     static native double mixed(long a, double b, Object c, int d, float e, Object f, long g, int h);
+    static native int wide(int a, int b, int c, int d, int e, int f, int g, int h, int i, int j, int k, int l);
     native void readField(int count);
     native void callBack(int count);
     static native void copyRegion(byte[] array, int count);
@@ -32,6 +33,7 @@ public class Calls {
         byte[] array = new byte[64];
         time("native method, 1 argument", count -> { for (int i = 0; i < count; i++) empty(i); });
         time("native method, 8 arguments", count -> { for (int i = 0; i < count; i++) mixed(i, 2, calls, 4, 5, null, 7, 8); });
+        time("native method, 12 integers", count -> { for (int i = 0; i < count; i++) wide(i, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12); });
         time("GetIntField", calls::readField);
         time("CallIntMethod", calls::callBack);
         time("GetByteArrayRegion", count -> copyRegion(array, count));

@@ -8,6 +8,10 @@ NATIVE(jint, empty, jint x) { return x; }
 
 NATIVE(jdouble, mixed, jlong a, jdouble b, jobject c, jint d, jfloat e, jobject f, jlong g, jint h) { return b + h; }
 
+NATIVE(jint, wide, jint a, jint b, jint c, jint d, jint e, jint f, jint g, jint h, jint i, jint j, jint k, jint l) {
+    return a + l;
+}
+
 NATIVE(void, readField, jint count) {
     jfieldID field = (*env)->GetFieldID(env, (*env)->GetObjectClass(env, self), "field", "I");
     while (count--) (*env)->GetIntField(env, self, field);

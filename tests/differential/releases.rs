@@ -1,28 +1,37 @@
 //! What only later JDKs have, and runtime images. A file in `tests/releases` names its first in a `// release:` header.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::modes::modes_for;
 use crate::support::{Outcome, RJIT, built_from, command, header, scratch, source, tool};
 use crate::{assert_same_output, cases};
 
 cases! { "tests/releases", compare:
+    abandoned "Abandoned",
     foreign "Foreign",
     new_language "NewLanguage",
     parking "Parking",
+    segment_loops "SegmentLoops",
     unmounting_monitors "UnmountingMonitors",
 }
 
-fn compare(name: &str) {
+/// The program's classes and flags, unless it needs a later JDK.
+fn prepare(name: &str) -> Option<(PathBuf, Vec<String>)> {
     let file = source("tests/releases").join(format!("{name}.java"));
     let (first, flags) = (header(&file, "release")[0].parse().unwrap(), header(&file, "flags"));
     if rjit_options::Jdk::find().unwrap().release < first {
-        return eprintln!("{name} needs JDK {first}");
+        eprintln!("{name} needs JDK {first}");
+        return None;
     }
     let modules = flags.iter().filter(|flag| flag.starts_with("--add-modules"));
     let classes = built_from(&file, |classes| {
         Outcome::of_success(command(tool("javac"), classes).args(modules).arg("-d").arg(classes).arg(&file));
     });
+    Some((classes, flags))
+}
+
+fn compare(name: &str) {
+    let Some((classes, flags)) = prepare(name) else { return };
     let launch = |launcher: &Path, more: &[&str], cache: &Path| {
         Outcome::of(command(launcher, cache).args(more).args(&flags).arg("-cp").arg(&classes).arg(name))
     };
@@ -38,6 +47,15 @@ fn compare(name: &str) {
             );
         }
     }
+}
+
+#[test]
+fn code_is_freed_with_the_parked_thread_that_ran_it() {
+    let Some((classes, _)) = prepare("AbandonedCode") else { return };
+    let (cache, only) = (scratch(), "-XX:CompileOnly=AbandonedCode::work");
+    let mut rjit = command(RJIT, cache.path());
+    rjit.args(["-Xbatch", "-Xshare:off", only, "-Djdk.trackAllThreads=false", "-cp"]).arg(classes).arg("AbandonedCode");
+    assert_eq!(Outcome::of_success(&mut rjit).stdout, "kept while reachable: true\nfreed afterwards: true\n");
 }
 
 #[test]

@@ -12,6 +12,7 @@ public class Foreign {
     static final Linker LINKER = Linker.nativeLinker();
     static final StructLayout MIXED = MemoryLayout.structLayout(JAVA_DOUBLE, JAVA_LONG);
     static final StructLayout LARGE = MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG, JAVA_LONG);
+    static final StructLayout FLOATS = MemoryLayout.structLayout(JAVA_FLOAT, JAVA_FLOAT, JAVA_FLOAT, JAVA_FLOAT);
     static final FunctionDescriptor WIDE = FunctionDescriptor.of(JAVA_FLOAT,
         JAVA_BYTE, JAVA_FLOAT, JAVA_SHORT, JAVA_DOUBLE, JAVA_CHAR, JAVA_DOUBLE, JAVA_BOOLEAN, JAVA_DOUBLE, JAVA_LONG,
         JAVA_DOUBLE, JAVA_INT, JAVA_DOUBLE, JAVA_BYTE, JAVA_DOUBLE, JAVA_LONG, JAVA_DOUBLE, JAVA_FLOAT, JAVA_DOUBLE);
@@ -104,7 +105,7 @@ public class Foreign {
         for (int i = 0; i < 20_000; i++) total += mix(i, text);
         System.out.println(total);
         try (Arena arena = Arena.ofConfined()) {
-            for (StructLayout layout : List.of(MIXED, LARGE)) {
+            for (StructLayout layout : List.of(MIXED, LARGE, FLOATS)) {
                 var struct = arena.allocateFrom(JAVA_LONG, -1, 1L << 50, 3).asSlice(0, layout);
                 var copy = (MemorySegment) roundTrip("same", FunctionDescriptor.of(layout, layout)).invoke(arena, struct);
                 System.out.println(Arrays.toString(copy.toArray(JAVA_LONG)));

@@ -147,6 +147,9 @@ pub mod thread {
     /// [u64; ARGUMENT_COUNT]: a helper's operands, and the arguments of a call that miss the registers.
     pub const ARGUMENTS: i32 = 256;
     pub const ARGUMENT_COUNT: usize = 256;
+    /// u64 each: the platform thread, also while it carries a virtual one, and the library's cache of scoped values.
+    pub const CARRIER_THREAD: i32 = ARGUMENTS + 8 * ARGUMENT_COUNT as i32;
+    pub const SCOPED_VALUE_CACHE: i32 = CARRIER_THREAD + 8;
 }
 
 /// A method's profile is an array of u32 cells, updated without synchronization. After the header

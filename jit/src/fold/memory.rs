@@ -109,6 +109,7 @@ impl Folder<'_> {
             | Op::Call
             | Op::Runtime(_)
             | Op::Leaf(_)
+            | Op::SetThreadSlot(_)
             | Op::VectorLoop(_) => args,
             _ => &[],
         };

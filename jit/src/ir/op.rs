@@ -218,6 +218,10 @@ pub enum Op {
     /// `[object]`: a final field, or zero if the object is null.
     LoadOrZero(Access),
     CurrentThread,
+    /// The reference at this offset in the thread.
+    ThreadSlot(i32),
+    /// `[reference]`
+    SetThreadSlot(i32),
 
     Load(Access),
     /// `[place.., value]`
@@ -309,7 +313,9 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => matches!(access.order, Order::Final | Order::Plain),
-            Parameter(_) | OsrSlot(_) | Phi | FirstDifference | CurrentThread | New(_) | Box { .. } => true,
+            Parameter(_) | OsrSlot(_) | Phi | FirstDifference | CurrentThread | ThreadSlot(_) | New(_) | Box { .. } => {
+                true
+            }
             _ => self.is_pure(),
         }
     }
@@ -326,7 +332,7 @@ impl Op {
             Load(access) => matches!(access.order, Order::Ordered | Order::Volatile),
             Store(access) => access.place == Place::Raw || access.order == Order::Volatile,
             Leaf(leaf) => leaf.writes_memory(),
-            Call | Runtime(_) | Atomic(..) | Fence { .. } | MonitorEnter | VectorLoop(_) => true,
+            Call | Runtime(_) | Atomic(..) | Fence { .. } | MonitorEnter | VectorLoop(_) | SetThreadSlot(_) => true,
             _ => false,
         }
     }
@@ -336,6 +342,7 @@ impl Op {
         use Op::*;
         match self {
             Leaf(leaf) => leaf.writes_memory(),
+            SetThreadSlot(_) => true,
             _ => matches!(self, Store(_) | Atomic(..) | MonitorEnter | MonitorExit | Call | Runtime(_) | VectorLoop(_)),
         }
     }

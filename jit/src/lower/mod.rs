@@ -190,6 +190,11 @@ impl Lowering<'_> {
                 let object = self.get(args[0]);
                 return Some(self.load_checking(access.storage, object, access.offset as i32));
             }
+            Op::ThreadSlot(offset) => return Some(self.load_from_thread(I64, offset)),
+            Op::SetThreadSlot(offset) => {
+                let reference = self.get(args[0]);
+                self.store_to_thread(reference, offset);
+            }
             Op::Load(access) => return Some(self.load_place(access, args)),
             Op::Store(access) => self.store_place(access, args),
             Op::Atomic(op, access) => return Some(self.atomic(op, access, args)),

@@ -43,7 +43,7 @@ extern "C" fn JVM_IsStaticallyLinked() -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsForeignLinkerSupported() -> bool {
-    crate::foreign::IS_SUPPORTED
+    true
 }
 
 /// Whether a container limits the process's memory or processors.

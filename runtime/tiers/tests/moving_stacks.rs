@@ -22,7 +22,8 @@ fn pause(thread: &mut Thread, _: NativeCall) -> JResult<u64> {
     if IS_MOVING.load(Relaxed) {
         let compiled = thread.frames().filter(|frame| matches!(frame, Frame::Compiled(_))).count();
         FRAMES.lock().unwrap().push((compiled, thread.frames().count() - compiled));
-        let frozen = thread.freeze(thread.movable().expect("nothing pins the frames"), Pause::NativeReturns)?;
+        let movable = thread.movable().expect("nothing pins the frames");
+        let frozen = thread.freeze(movable, Pause::NativeReturns)?;
         *FROZEN.lock().unwrap() = Some(Global::new(frozen.get(thread)));
     }
     Ok(0)

@@ -121,15 +121,17 @@ impl Thread {
         unsafe { activation::call(self, method, &slots).map(|bits| Value::from_slot(self, method.result(), bits)) }
     }
 
-    /// As [`Self::call`], with the arguments and the result as slots hold them.
+    /// As [`Self::call`], for a method whose first argument is the object at `first`. The result is as a slot holds it.
     ///
     /// # Safety
-    /// The slots suit the method, and their references are current.
-    #[inline]
-    pub unsafe fn call_with_slots(&mut self, method: &'static Method, slots: &[u64]) -> JResult<u64> {
+    /// The other arguments are at their [offsets](crate::native::Source::offset), and the references are current.
+    #[inline(always)]
+    pub unsafe fn call_prepared(&mut self, method: &'static Method, first: usize) -> JResult<u64> {
         self.check_stack()?;
-        // SAFETY: passed on from the caller.
-        unsafe { activation::call(self, method, slots) }
+        self.registers.integers[1] = first as u64;
+        let entry = method.compiled_entry().unwrap_or(crate::arch::activation_code().start);
+        // SAFETY: the interpreter's entry serves any method, and the rest is passed on from the caller.
+        unsafe { activation::call_entry(self, method, entry) }
     }
 
     /// Calls `method` as `invokevirtual` or `invokeinterface` would, with their checks of the receiver.

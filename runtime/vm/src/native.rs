@@ -1,7 +1,7 @@
 //! How the interpreter calls a method that is not bytecode. Such a call has a frame like any other.
 
 use crate::stack::native_frame;
-pub use crate::stack::native_frame::{DirectFunction, INTEGER_ARGUMENTS, NativeFrame};
+pub use crate::stack::native_frame::{DirectFunction, INTEGER_ARGUMENTS, NativeFrame, Source, sources, sources_of};
 use crate::{Handle, JResult, Method, Thread, metadata};
 
 /// Returns the result as a slot holds it: an `int` of its type's range, a float's bits, or an object's
@@ -44,9 +44,10 @@ pub(crate) unsafe extern "C" fn run_kernel(thread: &mut Thread, method: u32) -> 
 }
 
 impl Thread {
-    /// Sets an argument that misses the registers, for a call of a direct function.
-    pub fn spill_argument(&mut self, index: usize, bits: u64) {
-        self.arguments[index] = bits;
+    /// They start with the arguments of a call that miss the registers. Any call of Java overwrites them.
+    #[inline(always)]
+    pub fn argument_words(&mut self) -> &mut [u64; rjit_abi::layout::thread::ARGUMENT_COUNT] {
+        &mut self.arguments
     }
 
     /// An argument of the running kernel, the receiver first. The upper half of a 32-bit value is undefined.

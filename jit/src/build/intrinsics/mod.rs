@@ -11,6 +11,7 @@ mod raw_memory;
 mod strings;
 
 use rjit_abi::frames::Reason;
+use rjit_abi::layout::thread;
 
 use super::calls::Site;
 use super::{Builder, Step};
@@ -44,6 +45,19 @@ impl Builder<'_> {
             }
             ("java/lang/Thread", "currentThread") => {
                 Ok(Some(self.emit(Op::CurrentThread, &[], Type::declared(self.vm, info.holder).non_null())))
+            }
+            ("java/lang/Thread", "currentCarrierThread") => {
+                let ty = Type::declared(self.vm, info.holder).non_null();
+                Ok(Some(self.emit(Op::ThreadSlot(thread::CARRIER_THREAD), &[], ty)))
+            }
+            ("java/lang/Thread", "scopedValueCache") => {
+                let ty = Type::described(self.vm, info.holder, b"[Ljava/lang/Object;");
+                Ok(Some(self.emit(Op::ThreadSlot(thread::SCOPED_VALUE_CACHE), &[], ty)))
+            }
+            ("java/lang/Thread", "setCurrentThread" | "setScopedValueCache") => {
+                let offset = if name == "setCurrentThread" { thread::JAVA_THREAD } else { thread::SCOPED_VALUE_CACHE };
+                self.prepare_for_escape();
+                Ok(Some(self.emit(Op::SetThreadSlot(offset), &args[args.len() - 1..], Type::VOID)))
             }
             ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => DONE,
             ("java/lang/ref/Reference", "reachabilityFence") => {

@@ -1,11 +1,8 @@
 //! The procedure call standard of aarch64.
 
-use std::arch::{asm, naked_asm};
-
-use rjit_vm::native::INTEGER_ARGUMENTS;
+use std::arch::naked_asm;
 
 pub const INTEGER_REGISTERS: usize = 8;
-pub const FLOAT_REGISTERS: usize = 8;
 
 /// Both result registers. Such a pair is itself returned in `x0` and `x1`.
 #[repr(C)]
@@ -14,12 +11,28 @@ pub struct Returned {
     pub float: f64,
 }
 
-/// Calls `function`. `words` holds the integer registers, the float registers, then `stack_words` more.
+/// Calls `function` with `first`, the floats, and the `words` that `order` names: one for each further integer
+/// register, then `stack_words` more, which is even.
 ///
 /// # Safety
-/// The words are arguments that suit the function.
+/// Those arguments suit the function.
 #[unsafe(naked)]
-pub unsafe extern "C" fn call_c(words: *const u64, function: usize, stack_words: usize) -> Returned {
+#[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
+pub unsafe extern "C" fn call_c(
+    first: usize,
+    words: *const u64,
+    order: *const u8,
+    function: usize,
+    stack_words: usize,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+) -> Returned {
     naked_asm!(
         ".cfi_startproc",
         "stp x29, x30, [sp, -16]!",
@@ -27,56 +40,30 @@ pub unsafe extern "C" fn call_c(words: *const u64, function: usize, stack_words:
         ".cfi_def_cfa x29, 16",
         ".cfi_offset x29, -16",
         ".cfi_offset x30, -8",
-        "mov x9, x0",
-        "mov x10, x1",
-        "sub x11, x29, x2, lsl 3",
-        "and sp, x11, -16",
-        "add x11, x9, {stack_start}",
-        "cbz x2, 3f",
-        "2: sub x2, x2, 1",
-        "ldr x12, [x11, x2, lsl 3]",
-        "str x12, [sp, x2, lsl 3]",
-        "cbnz x2, 2b",
+        "mov x9, x1",
+        "mov x10, x2",
+        "mov x11, x3",
+        "cbz x4, 3f",
+        "2: add x12, x10, x4",
+        "ldrb w13, [x12, 5]",
+        "ldrb w14, [x12, 6]",
+        "ldr x13, [x9, x13, lsl 3]",
+        "ldr x14, [x9, x14, lsl 3]",
+        "stp x13, x14, [sp, -16]!",
+        "sub x4, x4, 2",
+        "cbnz x4, 2b",
         "3:",
-        ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
-        "ldr x\\number, [x9, 8 * \\number]",
-        "ldr d\\number, [x9, 64 + 8 * \\number]",
+        ".irp number, 1, 2, 3, 4, 5, 6, 7",
+        "ldrb w\\number, [x10, \\number - 1]",
+        "ldr x\\number, [x9, x\\number, lsl 3]",
         ".endr",
-        "blr x10",
+        "blr x11",
         "fmov x1, d0",
         "mov sp, x29",
         "ldp x29, x30, [sp], 16",
         "ret",
         ".cfi_endproc",
-        stack_start = const 8 * (INTEGER_REGISTERS + FLOAT_REGISTERS),
     )
-}
-
-/// Calls `function` with the environment, a class or receiver, more integers, and the float registers.
-///
-/// # Safety
-/// Those that it takes suit it.
-#[inline(always)]
-pub unsafe fn call_with(
-    function: usize,
-    first: [u64; 2],
-    rest: [u64; INTEGER_ARGUMENTS],
-    floats: [f64; FLOAT_REGISTERS],
-) -> Returned {
-    let (integer, float);
-    // SAFETY: passed on from the caller. No Rust type is returned in both `x0` and `d0`, hence the assembly.
-    unsafe {
-        asm!(
-            "blr {function}",
-            function = in(reg) function,
-            inout("x0") first[0] => integer, in("x1") first[1],
-            in("x2") rest[0], in("x3") rest[1], in("x4") rest[2], in("x5") rest[3], in("x6") rest[4],
-            inout("d0") floats[0] => float, in("d1") floats[1], in("d2") floats[2], in("d3") floats[3],
-            in("d4") floats[4], in("d5") floats[5], in("d6") floats[6], in("d7") floats[7],
-            clobber_abi("C"),
-        );
-    }
-    Returned { integer, float }
 }
 
 /// What a `va_list` argument points to. The offsets count up to zero, from the ends of the saved registers.

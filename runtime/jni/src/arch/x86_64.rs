@@ -2,10 +2,8 @@
 
 use std::arch::naked_asm;
 
-use rjit_vm::native::INTEGER_ARGUMENTS;
-
 pub const INTEGER_REGISTERS: usize = 6;
-pub const FLOAT_REGISTERS: usize = 8;
+const FLOAT_REGISTERS: usize = 8;
 
 /// Both result registers.
 #[repr(C)]
@@ -14,65 +12,59 @@ pub struct Returned {
     pub float: f64,
 }
 
-/// Calls `function`. `words` holds the integer registers, the float registers, then `stack_words` more.
+/// Calls `function` with `first`, the floats, and the `words` that `order` names: one for each further integer
+/// register, then `stack_words` more, which is even.
 ///
 /// # Safety
-/// The words are arguments that suit the function.
+/// Those arguments suit the function.
 #[unsafe(naked)]
-pub unsafe extern "C" fn call_c(words: *const u64, function: usize, stack_words: usize) -> Returned {
+#[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
+pub unsafe extern "C" fn call_c(
+    first: usize,
+    words: *const u64,
+    order: *const u8,
+    function: usize,
+    stack_words: usize,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+    _: f64,
+) -> Returned {
     naked_asm!(
         ".cfi_startproc",
-        "mov r10, rdi",
-        "mov r11, rsi",
-        "mov rax, rdx",
-        "mov rdi, [r10 + 0]",
-        "mov rsi, [r10 + 8]",
-        "mov rdx, [r10 + 16]",
-        "mov rcx, [r10 + 24]",
-        "mov r8, [r10 + 32]",
-        "mov r9, [r10 + 40]",
-        ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movsd xmm\\number, qword ptr [r10 + 48 + 8 * \\number]",
-        ".endr",
-        "test rax, rax",
-        "jnz 2f",
-        "jmp r11",
-        "2: push rbp",
+        "push rbp",
         ".cfi_def_cfa_offset 16",
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
-        "test al, 1",
+        "mov r10, rsi",
+        "mov r11, rcx",
+        "test r8, r8",
         "jz 3f",
-        "push rax",
-        "3: push qword ptr [r10 + 8 * rax + {last_register}]",
-        "dec rax",
-        "jnz 3b",
+        "2: movzx eax, byte ptr [rdx + r8 + 4]",
+        "push qword ptr [r10 + 8 * rax]",
+        "movzx eax, byte ptr [rdx + r8 + 3]",
+        "push qword ptr [r10 + 8 * rax]",
+        "sub r8, 2",
+        "jnz 2b",
+        "3: movzx esi, byte ptr [rdx]",
+        "movzx ecx, byte ptr [rdx + 2]",
+        "movzx r8d, byte ptr [rdx + 3]",
+        "movzx r9d, byte ptr [rdx + 4]",
+        "movzx edx, byte ptr [rdx + 1]",
+        ".irp register, rsi, rdx, rcx, r8, r9",
+        "mov \\register, [r10 + 8 * \\register]",
+        ".endr",
         "call r11",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
-        last_register = const 8 * (INTEGER_REGISTERS + FLOAT_REGISTERS - 1),
     )
-}
-
-/// Calls `function` with the environment, a class or receiver, more integers, and the float registers.
-///
-/// # Safety
-/// Those that it takes suit it.
-#[inline(always)]
-pub unsafe fn call_with(
-    function: usize,
-    first: [u64; 2],
-    rest: [u64; INTEGER_ARGUMENTS],
-    floats: [f64; FLOAT_REGISTERS],
-) -> Returned {
-    type Widest =
-        unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64) -> Returned;
-    let ([env, this], [a, b, c, d, e], [s, t, u, v, w, x, y, z]) = (first, rest, floats);
-    // SAFETY: passed on from the caller. The convention lets a function ignore further arguments.
-    unsafe { std::mem::transmute::<usize, Widest>(function)(env, this, a, b, c, d, e, s, t, u, v, w, x, y, z) }
 }
 
 /// What a `va_list` argument points to.

@@ -1,18 +1,16 @@
-//! Where the System V convention on x86-64 puts values, as the class library and as Cranelift name those places.
+//! Where the processor's C convention puts values, as the class library and as Cranelift name those places.
 //!
 //! A stub's C side has every argument register as a parameter, then the stack slots, and every result register as a
 //! result. So a [`Place`] is an index into one of those lists.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
-use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, MemFlagsData, Signature, Type, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use rjit_classfile::JavaType;
 use rjit_vm::known::Reference;
 use rjit_vm::{Obj, fatal, known_fields};
-
-pub const IS_SUPPORTED: bool = cfg!(target_arch = "x86_64");
 
 known_fields! {
     KIND: u8 = "jdk/internal/foreign/abi/VMStorage" "type";
@@ -21,12 +19,40 @@ known_fields! {
     PARAMETER_TYPES: Reference = "java/lang/invoke/MethodType" "ptypes";
 }
 
-/// By the processor's numbers: rdi, rsi, rdx, rcx, r8 and r9, and for results rax and rdx.
-const INTEGER_ARGUMENTS: [i32; 6] = [7, 6, 2, 1, 8, 9];
-const INTEGER_RESULTS: [i32; 2] = [0, 2];
-pub const FLOAT_ARGUMENTS: usize = 8;
-const REGISTERS: usize = INTEGER_ARGUMENTS.len() + FLOAT_ARGUMENTS;
-const RESULTS: [Type; 4] = [I64, I64, F64, F64];
+struct Processor {
+    /// By the processor's own numbers.
+    integer_arguments: &'static [i32],
+    integer_results: &'static [i32],
+    /// What the one further integer register that a call may use is for.
+    other_register: Place,
+    results: &'static [Type],
+    /// The library's number for that kind of place.
+    stack: u8,
+}
+
+const PROCESSOR: Processor = match cfg!(target_arch = "x86_64") {
+    // rdi, rsi, rdx, rcx, r8 and r9; rax and rdx; rax.
+    true => Processor {
+        integer_arguments: &[7, 6, 2, 1, 8, 9],
+        integer_results: &[0, 2],
+        other_register: Place::VectorCount,
+        results: &[I64, I64, F64, F64],
+        stack: 3,
+    },
+    // The other register is x8.
+    false => Processor {
+        integer_arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
+        integer_results: &[0, 1],
+        other_register: Place::ResultAddress,
+        results: &[I64, I64, F64, F64, F64, F64],
+        stack: 2,
+    },
+};
+
+const REGISTERS: usize = PROCESSOR.integer_arguments.len() + 8;
+/// A vector register's room in a buffer of results.
+const VECTOR_SIZE: i32 = 16;
+pub const RESULT_BUFFER_SIZE: u32 = VECTOR_SIZE as u32 * PROCESSOR.results.len() as u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -34,6 +60,8 @@ pub enum Place {
     C(usize),
     /// How many vector registers a variadic call uses.
     VectorCount,
+    /// Where C is to write a large result, if that has a register of its own.
+    ResultAddress,
     /// Added to the argument before, which is an array or null.
     Offset,
     Target,
@@ -45,12 +73,12 @@ impl Place {
     fn of(storage: Option<Obj<'_>>, is_result: bool) -> Self {
         const INTEGER: u8 = 0;
         const VECTOR: u8 = 1;
-        const STACK: u8 = 3;
-        const PLACEHOLDER: u8 = 4;
+        const STACK: u8 = PROCESSOR.stack;
+        const PLACEHOLDER: u8 = STACK + 1;
         let Some(storage) = storage else { return Self::Offset };
-        let integers: &[i32] = if is_result { &INTEGER_RESULTS } else { &INTEGER_ARGUMENTS };
+        let integers = if is_result { PROCESSOR.integer_results } else { PROCESSOR.integer_arguments };
         match (storage.get(&KIND), storage.get(&INDEX)) {
-            (INTEGER, number) => integers.iter().position(|&it| it == number).map_or(Self::VectorCount, Self::C),
+            (INTEGER, number) => integers.iter().position(|&it| it == number).map_or(PROCESSOR.other_register, Self::C),
             (VECTOR, number) => Self::C(integers.len() + number as usize),
             (STACK, offset) => Self::C(REGISTERS + offset as usize / 8),
             (PLACEHOLDER, 0) => Self::Target,
@@ -86,17 +114,35 @@ impl Shape {
         })
     }
 
-    pub fn c_signature(&self) -> Signature {
-        let indices =
-            self.arguments.iter().filter_map(|&(_, place)| if let Place::C(at) = place { Some(at) } else { None });
-        let floats = INTEGER_ARGUMENTS.len()..REGISTERS;
-        let count = indices.max().map_or(0, |last| last + 1);
-        signature((0..count).map(|index| if floats.contains(&index) { F64 } else { I64 }), &RESULTS)
+    /// How many parameters of [`Self::c_signature`] come before a result's address.
+    fn plain_parameters(&self) -> usize {
+        let ends = self.arguments.iter().map(|&(_, place)| if let Place::C(at) = place { at + 1 } else { 0 });
+        ends.max().unwrap_or(0)
     }
 
-    /// Each of C's results with its offset in the buffer, where a vector register takes 16 bytes.
+    /// The index of a place among the parameters of [`Self::c_signature`].
+    pub fn parameter(&self, place: Place) -> Option<usize> {
+        match place {
+            Place::C(index) => Some(index),
+            Place::ResultAddress => Some(self.plain_parameters()),
+            _ => None,
+        }
+    }
+
+    pub fn c_signature(&self) -> Signature {
+        let floats = PROCESSOR.integer_arguments.len()..REGISTERS;
+        let types = (0..self.plain_parameters()).map(|index| if floats.contains(&index) { F64 } else { I64 });
+        let mut signature = signature(types, PROCESSOR.results);
+        if self.arguments.iter().any(|&(_, place)| place == Place::ResultAddress) {
+            signature.params.push(AbiParam::special(I64, ArgumentPurpose::StructReturn));
+            signature.returns.clear();
+        }
+        signature
+    }
+
+    /// Each of C's results with its offset in the buffer.
     pub fn buffered_results(&self) -> impl Iterator<Item = (usize, i32)> {
-        let size = |index: usize| if RESULTS[index] == F64 { 16 } else { 8 };
+        let size = |index: usize| if PROCESSOR.results[index] == F64 { VECTOR_SIZE } else { 8 };
         self.results.iter().scan(0, move |end, &index| Some((index, std::mem::replace(end, *end + size(index)))))
     }
 }

@@ -5,55 +5,52 @@
 
 use std::sync::LazyLock;
 
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use cranelift_frontend::FunctionBuilder;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use rjit_abi::layout::thread::ARGUMENTS;
-use rjit_classfile::JavaType;
+use rjit_abi::call::FLOAT_REGISTERS;
+use rjit_abi::layout::thread::{ARGUMENTS, POLL};
 use rjit_vm::link::invoke::new_downcall_method;
-use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode};
+use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode, Source, sources};
+use rjit_vm::thread::{IN_C, RUNNING};
 use rjit_vm::{Handle, JResult, Method, Thread};
 
-use super::convention::{
-    FLOAT_ARGUMENTS, Place, Shape, as_type, call, call_runtime, call_variadic, fill, signature, widen,
-};
+use super::convention::{Place, Shape, as_type, call, call_runtime, call_variadic, fill, signature, widen};
 use crate::builtin::Unused;
 
 /// By shape, and by whether collections may go on during the call.
 type Methods = HashMap<(Shape, bool), &'static Method>;
 static METHODS: LazyLock<Mutex<Methods>> = LazyLock::new(Mutex::default);
 
-/// Where a Java call passes an argument.
-enum Source {
-    /// In the frame, after the method.
-    Integer(usize),
-    Float(usize),
-    /// In the thread.
-    Spilled(usize),
+extern "C" fn poll(thread: &mut Thread) {
+    thread.poll();
 }
 
-fn sources(types: impl Iterator<Item = JavaType>) -> impl Iterator<Item = Source> {
-    let (mut integers, mut floats, mut spilled) = (1..=INTEGER_ARGUMENTS, 0..FLOAT_ARGUMENTS, 0);
-    types.map(move |java_type| {
-        let in_register = match java_type {
-            JavaType::Float | JavaType::Double => floats.next().map(Source::Float),
-            _ => integers.next().map(Source::Integer),
-        };
-        in_register.unwrap_or_else(|| {
-            spilled += 1;
-            Source::Spilled(spilled - 1)
-        })
-    })
+/// On x86-64 a plain store releases, and Cranelift would follow an atomic one with a fence.
+fn set_state(code: &mut FunctionBuilder, thread: Value, state: u32) {
+    let (state, place) =
+        (code.ins().iconst(I32, i64::from(state)), code.ins().iadd_imm_s(thread, i64::from(Thread::STATE_OFFSET)));
+    match cfg!(target_arch = "x86_64") {
+        true => code.ins().store(MemFlagsData::trusted(), state, place, 0),
+        false => code.ins().atomic_store(MemFlagsData::trusted(), state, place),
+    };
 }
 
-extern "C" fn enter_native(thread: &mut Thread) {
-    thread.enter_c();
-}
-
-extern "C" fn leave_native(thread: &mut Thread) {
-    thread.leave_native();
+/// As [`Thread::leave_native`] does after [`Thread::enter_c`].
+fn leave_c(code: &mut FunctionBuilder, thread: Value) {
+    set_state(code, thread, RUNNING);
+    let place = code.ins().iadd_imm_s(thread, i64::from(POLL));
+    let requests = code.ins().atomic_load(I32, MemFlagsData::trusted(), place);
+    let (stop, done) = (code.create_block(), code.create_block());
+    code.ins().brif(requests, stop, &[], done, &[]);
+    code.set_cold_block(stop);
+    code.switch_to_block(stop);
+    call_runtime(code, poll as *const (), &[thread]);
+    code.ins().jump(done, &[]);
+    code.switch_to_block(done);
+    code.seal_all_blocks();
 }
 
 /// The buffer is a segment that the library has checked and keeps open.
@@ -62,15 +59,15 @@ extern "C" fn save_errno(buffer: &mut i32) {
     *buffer = unsafe { *libc::__errno_location() };
 }
 
-fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], shape: &Shape, is_blocking: bool) {
+fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], method: &Method, shape: &Shape, is_blocking: bool) {
     let [thread, frame, _data, floats @ ..] = parameters else { unreachable!("a direct function has these") };
     let mut values: Vec<(Place, Value)> = Vec::new();
-    for (&(java_type, place), source) in shape.arguments.iter().zip(sources(shape.arguments.iter().map(|it| it.0))) {
+    for (&(_, place), (java_type, source)) in shape.arguments.iter().zip(sources(method)) {
         let value = match source {
-            Source::Integer(index) => code.ins().load(I64, MemFlagsData::trusted(), *frame, 8 * index as i32),
-            Source::Float(index) => floats[index],
+            Source::Integer(index) => code.ins().load(I64, MemFlagsData::trusted(), *frame, 8 + 8 * i32::from(index)),
+            Source::Float(index) => floats[usize::from(index)],
             Source::Spilled(index) => {
-                code.ins().load(I64, MemFlagsData::trusted(), *thread, ARGUMENTS + 8 * index as i32)
+                code.ins().load(I64, MemFlagsData::trusted(), *thread, ARGUMENTS + 8 * i32::from(index))
             }
         };
         match values.last_mut().filter(|_| place == Place::Offset) {
@@ -80,13 +77,12 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], shape: &Shape, i
         }
     }
     let find = |wanted| values.iter().find(|it| it.0 == wanted).map(|it| it.1);
-    let passed: Vec<_> =
-        values.iter().filter_map(|&(it, value)| if let Place::C(at) = it { Some((at, value)) } else { None }).collect();
+    let passed: Vec<_> = values.iter().filter_map(|&(it, value)| Some((shape.parameter(it)?, value))).collect();
     let (target, c_signature) = (find(Place::Target).expect("a downcall has a target"), shape.c_signature());
     let arguments = fill(code, &c_signature.params, &passed);
 
     if is_blocking {
-        call_runtime(code, enter_native as *const (), &[*thread]);
+        set_state(code, *thread, IN_C);
     }
     let results =
         if find(Place::VectorCount).is_some() { call_variadic } else { call }(code, target, c_signature, &arguments);
@@ -94,14 +90,14 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], shape: &Shape, i
         call_runtime(code, save_errno as *const (), &[buffer]);
     }
     if is_blocking {
-        call_runtime(code, leave_native as *const (), &[*thread]);
+        leave_c(code, *thread);
     }
     if let Some(buffer) = find(Place::ResultBuffer) {
         for (index, offset) in shape.buffered_results() {
             code.ins().store(MemFlagsData::new(), results[index], buffer, offset);
         }
     }
-    let result = as_type(code, results[shape.results.first().copied().unwrap_or(0)], I64);
+    let result = as_type(code, shape.results.first().map_or(target, |&index| results[index]), I64);
     let result = widen(code, result, shape.result);
     code.ins().return_(&[result]);
 }
@@ -109,13 +105,12 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], shape: &Shape, i
 /// Lays the slots out as compiled code would pass them.
 fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
     type Stub = unsafe extern "C" fn(*mut Thread, *const u64, usize, f64, f64, f64, f64, f64, f64, f64, f64) -> u64;
-    let (mut frame, mut floats, mut slot) = ([0; 1 + INTEGER_ARGUMENTS], [0.0; FLOAT_ARGUMENTS], 0);
-    let types = || call.method.signature().parameter_types();
-    for (java_type, source) in types().zip(sources(types())) {
+    let (mut frame, mut floats, mut slot) = ([0; 1 + INTEGER_ARGUMENTS], [0.0; FLOAT_REGISTERS], 0);
+    for (java_type, source) in sources(call.method) {
         match source {
-            Source::Integer(index) => frame[index] = call.bits(slot),
-            Source::Float(index) => floats[index] = f64::from_bits(call.bits(slot)),
-            Source::Spilled(index) => thread.spill_argument(index, call.bits(slot)),
+            Source::Integer(index) => frame[1 + usize::from(index)] = call.bits(slot),
+            Source::Float(index) => floats[usize::from(index)] = f64::from_bits(call.bits(slot)),
+            Source::Spilled(index) => thread.argument_words()[usize::from(index)] = call.bits(slot),
         }
         slot += usize::from(java_type.slots());
     }
@@ -141,11 +136,11 @@ pub fn make(
     if let Some(method) = METHODS.lock().get(&key) {
         return Ok(method.address().into());
     }
-    let direct_signature = signature([I64; 3].into_iter().chain([F64; FLOAT_ARGUMENTS]), &[I64]);
-    let stub = super::make_stub(thread, direct_signature, |code, parameters| {
-        write_stub(code, parameters, &key.0, is_blocking)
-    })?;
     let method = new_downcall_method(thread, key.0.arguments.iter().map(|it| it.0), key.0.result)?;
+    let direct_signature = signature([I64; 3].into_iter().chain([F64; FLOAT_REGISTERS]), &[I64]);
+    let stub = super::make_stub(thread, direct_signature, |code, parameters| {
+        write_stub(code, parameters, method, &key.0, is_blocking)
+    })?;
     // SAFETY: the stub has that signature.
     let direct = Some(unsafe { std::mem::transmute::<usize, DirectFunction>(stub) });
     method.set_native(Some(NativeCode { function: call_interpreted, data: stub, direct }));

@@ -15,8 +15,6 @@ use cranelift_module::{Module, ModuleError, default_libcall_names};
 use parking_lot::Mutex;
 use rjit_vm::{JResult, Thread};
 
-pub use convention::IS_SUPPORTED;
-
 /// Makes a C function. `body` gets its parameters, and returns.
 fn make_stub(
     thread: &mut Thread,

@@ -1,18 +1,22 @@
-//! Calls from C to Java. A stub gathers its arguments in slots, and [`enter`] calls the method handle.
+//! Calls from C to Java. A stub puts its arguments where a Java call takes them, and [`finish`] calls the handle's method.
 
+use std::ptr::NonNull;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value};
 use cranelift_frontend::FunctionBuilder;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use rjit_classfile::JavaType;
 use rjit_heap::{Root, RootKind};
 use rjit_vm::known::Reference;
 use rjit_vm::link::invoke::handle_target;
-use rjit_vm::{Handle, JResult, Thread, errors, fatal, known_fields};
+use rjit_vm::native::sources_of;
+use rjit_vm::{Handle, JResult, Method, Thread, errors, fatal, known_fields};
 
-use super::convention::{Place, Shape, as_type, call_runtime, fill, widen};
+use super::convention::{RESULT_BUFFER_SIZE, Shape, as_type, call_runtime, fill, widen};
 use crate::builtin::Unused;
 
 known_fields! {
@@ -21,14 +25,14 @@ known_fields! {
     RESULTS: Reference = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" "retRegs";
 }
 
-/// Room for two vector registers.
-const RESULT_BUFFER_SIZE: u32 = 32;
-
 /// What one stub calls.
 struct Callee {
     shape: Shape,
     /// Null while the stub is idle.
     handle: Root,
+    /// What `invokeBasic` called when the stub was made, and the mirror of its class. The handle may change its form.
+    method: AtomicPtr<Method>,
+    holder: Root,
 }
 
 #[derive(Default)]
@@ -39,43 +43,45 @@ struct Stubs {
 
 static STUBS: LazyLock<Mutex<Stubs>> = LazyLock::new(Mutex::default);
 
+/// Makes the calling thread run Java, so that the stub may put the arguments in it.
+extern "C" fn begin() -> NonNull<Thread> {
+    let mut thread = Thread::current().unwrap_or_else(|| {
+        let attached = rjit_jni::attach_until_exit().and_then(|_| Thread::current());
+        attached.unwrap_or_else(|| fatal(format_args!("cannot attach a thread for an upcall")))
+    });
+    // SAFETY: this is the calling thread, whose Rust callers wait for C to return.
+    unsafe { thread.as_mut() }.leave_native();
+    thread
+}
+
 /// Gives the result as a slot holds it. An exception cannot pass through C, so it ends the process.
-unsafe extern "C" fn enter(callee: &Callee, slots: *mut u64, count: usize) -> u64 {
-    let env =
-        rjit_jni::attach_until_exit().unwrap_or_else(|| fatal(format_args!("cannot attach a thread for an upcall")));
-    env.run(|thread| {
-        let handle = thread.rooted(callee.handle);
-        let handle = handle.unwrap_or_else(|| fatal(format_args!("C called an upcall stub whose arena is closed")));
-        let method = handle_target(handle).expect("a method handle is prepared");
-        // SAFETY: the stub has filled the slots after the first, with primitives of the handle's type.
-        let result = unsafe {
-            *slots = handle.address() as u64;
-            thread.call_with_slots(method, std::slice::from_raw_parts(slots, count))
-        };
-        result.unwrap_or_else(|_| {
-            let exception = thread.pending_exception().expect("the call threw");
-            let message = errors::message_of(exception).map(|text| format!(": {text}")).unwrap_or_default();
-            fatal(format_args!("an upcall threw {}{message}", exception.class()))
-        })
-    })
+unsafe extern "C" fn finish(thread: &mut Thread, callee: &Callee) -> u64 {
+    let handle = thread.rooted(callee.handle);
+    let handle = handle.unwrap_or_else(|| fatal(format_args!("C called an upcall stub whose arena is closed")));
+    // SAFETY: the method is the handle's, and stays loaded with it. The stub has put primitives of its type in place.
+    let result = unsafe { thread.call_prepared(&*callee.method.load(Relaxed), handle.address()) };
+    let result = result.unwrap_or_else(|_| {
+        let exception = thread.pending_exception().expect("the call threw");
+        let message = errors::message_of(exception).map(|text| format!(": {text}")).unwrap_or_default();
+        fatal(format_args!("an upcall threw {}{message}", exception.class()))
+    });
+    thread.enter_c();
+    result
 }
 
 fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], callee: &'static Callee) {
     let shape = &callee.shape;
-    let mut reserve = |size| {
-        let slot = code.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 4));
-        code.ins().stack_addr(I64, slot, 0)
-    };
-    let (slots, buffer) = (reserve(16 * shape.arguments.len() as u32 + 8), reserve(RESULT_BUFFER_SIZE));
-    let mut count = 1;
-    for &(java_type, place) in &shape.arguments {
-        let value = as_type(code, if let Place::C(index) = place { parameters[index] } else { buffer }, I64);
+    let buffer = code.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, RESULT_BUFFER_SIZE, 4));
+    let thread = call_runtime(code, begin as *const (), &[]);
+    let buffer = code.ins().stack_addr(I64, buffer, 0);
+    let types = [JavaType::Reference].into_iter().chain(shape.arguments.iter().map(|it| it.0));
+    for (&(_, place), (java_type, source)) in shape.arguments.iter().zip(sources_of(types).skip(1)) {
+        let value = as_type(code, shape.parameter(place).map_or(buffer, |index| parameters[index]), I64);
         let value = widen(code, value, java_type);
-        code.ins().store(MemFlagsData::trusted(), value, slots, 8 * count);
-        count += i32::from(java_type.slots());
+        code.ins().store(MemFlagsData::trusted(), value, thread, source.offset());
     }
-    let [callee, count] = [std::ptr::from_ref(callee) as i64, count.into()].map(|word| code.ins().iconst(I64, word));
-    let result = call_runtime(code, enter as *const (), &[callee, slots, count]);
+    let callee = code.ins().iconst(I64, std::ptr::from_ref(callee) as i64);
+    let result = call_runtime(code, finish as *const (), &[thread, callee]);
     let results: Vec<_> = match shape.results[..] {
         [index] => vec![(index, result)],
         _ => (shape.buffered_results())
@@ -104,7 +110,8 @@ pub fn make(
     let address = match idle {
         Some(address) => address,
         None => {
-            let callee = &*Box::leak(Box::new(Callee { shape, handle: Root::new(0, RootKind::Strong) }));
+            let [handle, holder] = [0; 2].map(|null| Root::new(null, RootKind::Strong));
+            let callee = &*Box::leak(Box::new(Callee { shape, handle, method: AtomicPtr::default(), holder }));
             let address = super::make_stub(thread, callee.shape.c_signature(), |code, parameters| {
                 write_stub(code, parameters, callee)
             })?;
@@ -112,7 +119,11 @@ pub fn make(
             address
         }
     };
-    STUBS.lock().by_address[&address].handle.set(handle.get(thread).address());
+    let (callee, handle) = (STUBS.lock().by_address[&address], handle.get(thread));
+    let method = handle_target(handle).expect("a method handle is prepared");
+    callee.method.store(std::ptr::from_ref(method).cast_mut(), Relaxed);
+    callee.holder.set(method.class().mirror(thread).address());
+    callee.handle.set(handle.address());
     Ok(address as i64)
 }
 
@@ -120,6 +131,6 @@ pub fn make(
 pub fn free(_: &mut Thread, address: i64) -> bool {
     let stubs = &mut *STUBS.lock();
     let callee = stubs.by_address.get(&(address as usize)).copied().filter(|callee| callee.handle.get() != 0);
-    let callee = callee.inspect(|callee| callee.handle.set(0));
+    let callee = callee.inspect(|callee| [callee.handle, callee.holder].iter().for_each(|root| root.set(0)));
     callee.map(|callee| stubs.idle.entry(&callee.shape).or_default().push(address as usize)).is_some()
 }

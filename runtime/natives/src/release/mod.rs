@@ -24,8 +24,8 @@ pub fn native(method: &'static Method) -> Option<NativeCode> {
     if !Trait::VirtualThreads.holds() {
         return None;
     }
-    let freezing = freezing(method).map(|function| NativeCode { function, data: 0, direct: None });
-    freezing.or_else(|| ordinary(method).map(|function| NativeCode::built_in(method, function)))
+    let repeating = repeating(method).map(|function| NativeCode { function, data: 0, direct: None });
+    repeating.or_else(|| ordinary(method).map(|function| NativeCode::built_in(method, function)))
 }
 
 fn file_version(_: &mut Thread, class: &'static Class) -> i32 {
@@ -35,10 +35,9 @@ fn file_version(_: &mut Thread, class: &'static Class) -> i32 {
 }
 
 table! {
-    /// These may freeze their callers, which needs an interpreter frame.
-    freezing:
+    /// These may be frozen and called again, which needs an interpreter frame.
+    repeating:
 
-    "jdk/internal/vm/Continuation" { "doYield" => threads::suspend, }
     "java/lang/Object" { "wait0" => threads::wait, }
 }
 
@@ -68,6 +67,7 @@ table! {
     "jdk/internal/vm/Continuation" {
         "registerNatives" => plain!(()),
         "enterSpecial" => Thread::run_continuation,
+        "doYield" => threads::suspend,
         "isPinned0" => threads::why_pinned,
         "pin" => threads::pin::<1>,
         "unpin" => threads::pin::<-1>,

@@ -6,7 +6,8 @@ use std::time::Duration;
 use rjit_vm::known::Reference;
 use rjit_vm::release::STATUS;
 use rjit_vm::stack::JavaFrame;
-use rjit_vm::stack::frozen::{Pause, Pinned};
+use rjit_vm::stack::frozen::Pause;
+use rjit_vm::stack::movable::Pinned;
 use rjit_vm::{Handle, JResult, Obj, Thread, known_classes, known_fields, known_methods, vm};
 
 use crate::builtin::{Returned, Unused};

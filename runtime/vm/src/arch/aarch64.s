@@ -53,7 +53,7 @@
     .endr
     .endm
 
-    // From Rust, once the interpreter stack is ready for an activation.
+    // From Rust, once the interpreter stack is ready for an activation, or the registers for compiled code.
     .p2align 4
     stub rjit_enter
     record
@@ -64,12 +64,20 @@
     str x9, [sp]
     bl 4f
     stub rjit_enter_return
+    str x0, [x21, {result}]
+    str d0, [x21, {float_result}]
     add sp, x29, {saved_anchor}
     ldr x9, [sp]
     str x9, [x21, {anchor}]
     preserved ldr
     leave_record
-4:  record
+4:  orr x9, x1, x3
+    cbnz x9, 1f
+    integer_arguments ldp
+    float_arguments ldp
+    ldr x9, [x21, {target}]
+    br x9
+1:  record
     mov x9, x1
     cbz x3, 2f
     // Thawing: x2 bytes of frames go below this record.

@@ -72,30 +72,35 @@ fn address(stub: unsafe extern "C" fn()) -> usize {
     stub as usize
 }
 
-/// Runs an activation that starts with `first_step`. It ends with the thread's result or exception set.
+/// Runs an activation that starts with `first_step`, or else the compiled code for which the thread's registers are
+/// ready. It ends with both of the thread's results, or its exception, set.
 ///
 /// # Safety
 /// The interpreter stack is as `first_step` expects it.
-pub(crate) unsafe fn enter(thread: &mut Thread, first_step: activation::Step) {
+#[inline]
+pub(crate) unsafe fn enter(thread: &mut Thread, first_step: Option<activation::Step>) {
     // SAFETY: the stub keeps the C convention; the rest is passed on from the caller.
-    unsafe { rjit_enter(std::ptr::from_mut(thread).cast(), first_step as usize, 0, None) }
+    unsafe { rjit_enter(std::ptr::from_mut(thread).cast(), first_step.map_or(0, |step| step as usize), 0, None) }
 }
 
 /// Like [`enter`], for an activation that continues frozen frames, `size` bytes of which are native.
 ///
 /// # Safety
 /// `frozen` is a frozen stack, for which there is room.
+#[inline]
 pub(crate) unsafe fn thaw(thread: &mut Thread, size: usize, frozen: Handle) {
     // SAFETY: as in `enter`.
     unsafe { rjit_enter(std::ptr::from_mut(thread).cast(), 0, size, Some(frozen)) }
 }
 
 /// The return address of a frame that Rust called.
+#[inline]
 pub(crate) fn enter_return() -> usize {
     address(rjit_enter_return)
 }
 
 /// The code of activations; it starts with the entry of interpreted methods.
+#[inline]
 pub(crate) fn activation_code() -> Range<usize> {
     address(rjit_interpret)..address(rjit_interpret_end)
 }
@@ -108,6 +113,7 @@ pub(crate) fn kernel_entry() -> usize {
     address(rjit_kernel)
 }
 
+#[inline]
 pub(crate) fn deoptimize_on_return() -> usize {
     address(rjit_deoptimize_on_return)
 }

@@ -29,8 +29,14 @@
     .macro load_integer register, index
     mov \register, [r15 + {integers} + 8 * \index]
     .endm
+    .macro load_arguments
+    integer_arguments load_integer
+    .irp index, 0, 1, 2, 3, 4, 5, 6, 7
+    movq xmm\index, [r15 + {floats} + 8 * \index]
+    .endr
+    .endm
 
-    // From Rust, once the interpreter stack is ready for an activation.
+    // From Rust, once the interpreter stack is ready for an activation, or the registers for compiled code.
     .p2align 4
     stub rjit_enter
     record
@@ -41,14 +47,20 @@
     push [r15 + {anchor}]
     call 4f
     stub rjit_enter_return
+    mov [r15 + {result}], rax
+    movq [r15 + {float_result}], xmm0
     lea rsp, [rbp + {saved_anchor}]
     pop [r15 + {anchor}]
     .irp register, r15, r14, r13, r12, rbx, rbp
     pop \register
     .endr
     ret
-4:  record
-    mov rax, rsi
+4:  mov rax, rsi
+    or rsi, rcx
+    jnz 1f
+    load_arguments
+    jmp [r15 + {target}]
+1:  record
     test rcx, rcx
     jz 2f
     // Thawing: rdx bytes of frames go below this record.
@@ -120,10 +132,7 @@
     movq xmm0, rax
     pop rbp
     ret
-3:  integer_arguments load_integer
-    .irp index, 0, 1, 2, 3, 4, 5, 6, 7
-    movq xmm\index, [r15 + {floats} + 8 * \index]
-    .endr
+3:  load_arguments
     test eax, eax
     jnz 5f
     call [r15 + {target}]

@@ -46,8 +46,8 @@ pub struct CompiledCode {
 pub struct CodeState {
     is_retired: AtomicBool,
     is_invalid: AtomicBool,
-    /// Frames that are on no thread, and so cannot be found.
-    frozen_frames: AtomicU32,
+    /// A weak reference to the object that frozen frames of this code hold, since no sweep can find those.
+    keeper: OnceLock<Root>,
     /// The last sweep that found a frame of this code.
     seen_in_sweep: AtomicU32,
     lost_bets: Mutex<Vec<rjit_abi::frames::Trap>>,
@@ -57,6 +57,13 @@ pub struct CodeState {
 }
 
 static INSTALLED: Mutex<Vec<&'static CompiledCode>> = Mutex::new(Vec::new());
+static INVALIDATIONS: AtomicU32 = AtomicU32::new(0);
+
+/// It changes only at safepoints.
+#[inline]
+pub(crate) fn invalidations() -> u32 {
+    INVALIDATIONS.load(Relaxed)
+}
 
 impl CompiledCode {
     /// A slot for an object constant of code that does or does not name an unloadable class.
@@ -111,8 +118,9 @@ impl CompiledCode {
         self.state.is_invalid.load(Relaxed)
     }
 
-    pub(crate) fn count_frozen_frame(&self, change: i32) {
-        self.state.frozen_frames.fetch_add(change as u32, Relaxed);
+    #[inline]
+    pub(crate) fn keeper_root(&self) -> Root {
+        *self.state.keeper.get_or_init(|| Root::new(0, RootKind::Weak))
     }
 
     /// Stops new calls from entering. Returns whether the code was current until now.
@@ -157,6 +165,7 @@ impl Thread {
 }
 
 pub(crate) fn invalidate_stopped(world: &mut World, is_named: impl Fn(&CompiledCode) -> bool) {
+    INVALIDATIONS.fetch_add(1, Relaxed);
     let named: Vec<_> = INSTALLED.lock().iter().copied().filter(|code| is_named(code)).collect();
     for code in named {
         code.state.is_invalid.store(true, Relaxed);
@@ -189,7 +198,7 @@ pub(crate) fn sweep(world: &mut World, is_dead: &dyn Fn(&Class) -> bool) {
         }
     }
     let is_unused = |code: &mut &CompiledCode| {
-        let is_spent = !code.is_current() && code.state.frozen_frames.load(Relaxed) == 0;
+        let is_spent = !code.is_current() && code.state.keeper.get().is_none_or(|keeper| keeper.peek() == 0);
         code.state.seen_in_sweep.load(Relaxed) != sweep && (is_spent || code.unloadable_classes().any(is_dead))
     };
     let unused: Vec<_> = INSTALLED.lock().extract_if(.., is_unused).collect();
@@ -197,7 +206,7 @@ pub(crate) fn sweep(world: &mut World, is_dead: &dyn Fn(&Class) -> bool) {
         code.retire();
         vm().tiers().inspect(|tiers| tiers.code_freed(code));
         code.unloadable_classes().for_each(|class| class.remove_code(code));
-        code.objects.iter().for_each(|root| root.free());
+        code.objects.iter().chain(code.state.keeper.get()).for_each(|root| root.free());
         CodeHeap::get().expect("the block came from the heap").free(code.block.clone());
         // SAFETY: no frame, method, class or table of the tier policy names the code any more.
         unsafe { metadata::free(code) };

@@ -106,11 +106,6 @@ pub(crate) unsafe extern "C" fn resume(thread: &mut Thread) -> Exit {
     unsafe { run(thread, if thread.exception == 0 { Exit::Continue } else { Exit::Raise }) }
 }
 
-/// Rust calls a compiled method; the registers are ready.
-unsafe extern "C" fn start_call<const RETURNS_FLOAT: bool>(_: &mut Thread) -> Exit {
-    if RETURNS_FLOAT { Exit::CallForFloat } else { Exit::Call }
-}
-
 /// Ends the top frame's call with a result.
 ///
 /// # Safety
@@ -145,27 +140,36 @@ pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, entry: 
 ///
 /// # Safety
 /// `arguments` are the slots of its arguments.
+#[inline]
 pub(crate) unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: &[u64]) -> JResult<u64> {
-    let translation = method.body(thread);
-    if !thread.interpreter.has_room(translation.err().map_or(0, |translation| translation.frame_size)) {
-        return Err(thread.throw_stack_overflow());
-    }
-    begin(thread);
-    // SAFETY: the arguments suit the method, and each step finds the stack as it expects.
+    // SAFETY: the arguments suit the method, and each way in finds the stack as it expects.
     unsafe {
-        let first_step: Step = match translation {
-            Ok(code) => match call_compiled(thread, method, code, Slots(arguments.as_ptr().cast_mut())) {
-                Exit::CallForFloat => start_call::<true>,
-                _ => start_call::<false>,
-            },
-            Err(translation) => {
-                push_entry(thread, translation).0.copy_from_nonoverlapping(arguments.as_ptr(), arguments.len());
-                resume
+        match method.compiled_entry().map_or_else(|| method.body(thread), Ok) {
+            Ok(code) => {
+                arguments::for_each(thread, method, |slot, value| *value = *arguments.get_unchecked(slot));
+                call_entry(thread, method, code)
             }
-        };
-        arch::enter(thread, first_step);
+            Err(translation) if thread.interpreter.has_room(translation.frame_size) => {
+                begin(thread);
+                push_entry(thread, translation).0.copy_from_nonoverlapping(arguments.as_ptr(), arguments.len());
+                arch::enter(thread, Some(resume));
+                thread.check().map(|()| thread.result)
+            }
+            Err(_) => Err(thread.throw_stack_overflow()),
+        }
     }
-    thread.check().map(|()| thread.result)
+}
+
+/// Calls a method from Rust as compiled code would, so that it needs no activation if it is compiled.
+///
+/// # Safety
+/// The thread's registers hold its arguments, and `entry` is its entry.
+#[inline(always)]
+pub(crate) unsafe fn call_entry(thread: &mut Thread, method: &Method, entry: usize) -> JResult<u64> {
+    let is_float = matches!(leave_for(thread, method, entry), Exit::CallForFloat);
+    // SAFETY: passed on from the caller.
+    unsafe { arch::enter(thread, None) };
+    thread.check().map(|()| if is_float { thread.float_result } else { thread.result })
 }
 
 /// Where a rebuilt frame stands.

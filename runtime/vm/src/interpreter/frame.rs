@@ -99,8 +99,7 @@ impl InterpretedFrame {
 
     pub(crate) fn visit_references(self, visit: &mut dyn FnMut(*mut usize)) {
         let is_in_call = self.is_in_call();
-        self.translation()
-            .visit_references(self.bytecode_index(), is_in_call, |slot| visit(self.slots.0.wrapping_add(slot).cast()));
+        self.translation().visit_references(self.bytecode_index(), is_in_call, |slot| visit(self.slot(slot)));
     }
 
     /// # Safety
@@ -124,6 +123,26 @@ impl InterpretedFrame {
         Self { position, slots: Slots(words.cast_mut().wrapping_add(offset as usize)) }
     }
 
+    #[inline(always)]
+    pub(crate) fn position(self) -> usize {
+        self.position
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot(self, index: usize) -> *mut usize {
+        self.slots.0.wrapping_add(index).cast()
+    }
+
+    pub(crate) fn header_words(self) -> *const [usize; HEADER_SLOTS] {
+        std::ptr::from_ref(self.header()).cast()
+    }
+
+    #[inline]
+    fn slots_above(self) -> Slots {
+        Slots(self.slots.0.wrapping_byte_add(self.size() + size_of::<Header>()))
+    }
+
+    #[inline]
     fn size(self) -> usize {
         if self.is_boundary() { 8 } else { self.translation().frame_size as usize }
     }
@@ -171,11 +190,7 @@ impl InterpreterStack {
         translation: Option<&'static Translation>,
         start: impl FnOnce(Slots) -> InterpretedFrame,
     ) -> Slots {
-        self.push_at(
-            Slots(self.top.slots.0.wrapping_byte_add(self.top.size() + size_of::<Header>())),
-            translation,
-            start,
-        )
+        self.push_at(self.top.slots_above(), translation, start)
     }
 
     /// The same, for a frame whose arguments a call has already put in `slots`.
@@ -205,13 +220,14 @@ impl InterpreterStack {
         self.top = self.top.caller();
     }
 
-    /// The boundary frame of the `activations`th activation from the top.
-    pub fn boundary(&self, activations: usize) -> InterpretedFrame {
-        let frames = std::iter::successors(Some(self.top), |frame| Some(frame.caller()));
-        frames.filter(|frame| frame.is_boundary()).nth(activations - 1).expect("the stack has a bottom")
+    /// The boundary frame of the oldest activation that has begun since `older` was the top.
+    #[inline]
+    pub fn boundary_above(&self, older: InterpretedFrame) -> Option<InterpretedFrame> {
+        (self.top.slots.0 != older.slots.0).then(|| super::activation::boundary_at(older.slots_above()))
     }
 
     /// The frames from a boundary's slot to the end of `top`.
+    #[inline]
     pub fn words_between(&self, boundary: InterpretedFrame, top: InterpretedFrame) -> &[u64] {
         // SAFETY: both frames are in this stack, in this order.
         unsafe { std::slice::from_raw_parts(boundary.slots.0, top.relative_to(boundary).1 as usize + top.size() / 8) }
@@ -229,6 +245,7 @@ impl InterpreterStack {
         self.push_at(top.slots, Some(top.translation()), |_| top);
     }
 
+    #[inline]
     pub fn locks_above(&self, boundary: InterpretedFrame) -> usize {
         self.locks.iter().rev().take_while(|record| record.frame > self.offset_of(boundary.slots)).count()
     }
@@ -240,6 +257,7 @@ impl InterpreterStack {
     }
 
     /// Puts [`Self::words_between`] and their locks on the boundary frame at the top. Gives their place.
+    #[inline]
     pub fn paste(
         &mut self,
         words: &[u64],

@@ -22,6 +22,7 @@ impl<'gc> Obj<'gc> {
     }
 
     /// Panics unless this is an array of primitives as wide as `T`.
+    #[inline]
     pub fn array<T: Primitive>(self) -> Array<'gc, T> {
         let class = self.class();
         let fits = class.component().is_some_and(|c| c.is_primitive()) && 1 << class.element_shift() == size_of::<T>();
@@ -30,11 +31,13 @@ impl<'gc> Obj<'gc> {
     }
 
     /// Panics unless this is an array of references.
+    #[inline]
     pub fn references(self) -> ReferenceArray<'gc> {
         assert!(self.class().is_reference_array(), "expected an array of objects, found a {}", self.class());
         ReferenceArray(self)
     }
 
+    #[inline]
     fn element_offset(self, index: usize, size: usize) -> usize {
         assert!(index < self.length());
         ARRAY_ELEMENTS as usize + index * size
@@ -46,11 +49,13 @@ impl<'gc, T: Primitive> Array<'gc, T> {
         self.0.length()
     }
 
+    #[inline]
     pub fn as_ptr(self) -> *mut T {
         (self.0.address() + ARRAY_ELEMENTS as usize) as *mut T
     }
 
     /// The elements in place. Java code that writes them meanwhile makes the values read arbitrary.
+    #[inline]
     pub fn as_slice(self) -> &'gc [T] {
         // SAFETY: the elements are initialized, aligned and stay in place during `'gc`.
         unsafe { std::slice::from_raw_parts(self.as_ptr(), self.length()) }
@@ -76,17 +81,20 @@ impl<'gc> ReferenceArray<'gc> {
         self.0.length()
     }
 
+    #[inline]
     pub fn get(self, index: usize) -> Option<Obj<'gc>> {
         // SAFETY: the element is in bounds, and stays in place as long as the array.
         unsafe { Obj::at(rjit_heap::load_reference(self.0.address() + self.0.element_offset(index, 4))) }
     }
 
     /// Whether `value` may be stored.
+    #[inline]
     pub fn admits(self, value: Option<Obj<'_>>) -> bool {
         value.zip(self.0.class().component()).is_none_or(|(value, component)| value.is_instance_of(component))
     }
 
     /// Panics unless the array [admits](Self::admits) `value`.
+    #[inline]
     pub fn set(self, index: usize, value: Option<Obj<'_>>) {
         assert!(self.admits(value));
         let slot = self.0.address() + self.0.element_offset(index, 4);

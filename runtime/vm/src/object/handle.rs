@@ -128,6 +128,27 @@ impl Thread {
         self.handles.push(object.address())
     }
 
+    /// Replaces each of these [argument words](Self::argument_words) that is not null by the address of a new handle.
+    ///
+    /// # Safety
+    /// They hold current references.
+    #[inline]
+    pub unsafe fn handle_arguments(&mut self, mut words: &[u8]) {
+        while let [_, ..] = words {
+            let first = self.handles.push(0).slot();
+            let length = self.handles.len.get_mut();
+            let (run, rest) = words.split_at(words.len().min(1 + length.next_multiple_of(CHUNK) - *length));
+            *length += run.len() - 1;
+            for (index, &word) in run.iter().enumerate() {
+                let (slot, word) = (first.wrapping_add(index), &mut self.arguments[usize::from(word)]);
+                // SAFETY: the run ends within the chunk, and the collector accepts null in a slot.
+                unsafe { slot.write(*word as usize) };
+                *word = if *word == 0 { 0 } else { slot as u64 };
+            }
+            words = rest;
+        }
+    }
+
     /// The object in a root slot, or `None` once the collector has cleared it.
     #[inline]
     pub fn rooted(&self, root: Root) -> Option<Obj<'_>> {

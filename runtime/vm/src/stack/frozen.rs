@@ -1,38 +1,26 @@
 //! Moving Java frames off a thread, and back onto the same or another one.
 //!
-//! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, the objects that its
-//! interpreted frames have locked, each reference that the frames hold, and the mirrors that keep their
-//! methods loaded. Collectors need know nothing about it. In the copy, each slot that lost its
-//! reference names the next such slot, so thawing needs no maps: it copies the bytes back, mends the chain of frame
+//! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, an object that keeps their code
+//! and classes, the objects that its interpreted frames have locked, and each reference that the frames hold.
+//! Collectors need know nothing about it. In the copy, each slot that lost its
+//! reference names the one before it, so thawing needs no maps: it copies the bytes back, mends the chain of frame
 //! records, and follows the slots.
 
 use rjit_abi::layout::object::ARRAY_ELEMENTS;
 use rjit_classfile::JavaType;
-use smallvec::SmallVec;
 
-use super::{ANCHOR_IS_ACTIVATION, CompiledFrame, Frame, Frames, JavaFrame, Record, roots};
-use crate::code::CompiledCode;
-use crate::interpreter::{InterpretedFrame, activation};
-use crate::object::address_or_null;
-use crate::{Handle, JResult, Method, Obj, Thread, Value, arch, known};
-
-/// Why frames cannot move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pinned {
-    /// Native code or the runtime has a frame among them.
-    NativeFrame,
-    /// They hold a lock that belongs to the OS thread.
-    Monitor,
-    /// The class library has asked that they stay.
-    CriticalSection,
-}
+use super::movable::Movable;
+use super::{ANCHOR_IS_ACTIVATION, ANCHOR_IS_NATIVE, CompiledFrame, Frame, Frames, JavaFrame, Record};
+use crate::code;
+use crate::interpreter::{Exit, InterpretedFrame, activation};
+use crate::{Handle, JResult, Obj, Thread, arch, known};
 
 /// What is freezing the frames, and so how they go on. Once it ends, the call that ran them returns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
-    /// A native method in an interpreter frame, which seems to return.
+    /// A native method, which seems to return.
     NativeReturns,
-    /// The same, but it is called again.
+    /// A native method in an interpreter frame, which is called again.
     NativeRepeats,
     /// An operation of the interpreter, which runs again. For now it must just continue with the top frame.
     Operation,
@@ -40,43 +28,51 @@ pub enum Pause {
     Helper,
 }
 
-/// The `long[]` starts with this. Then come the frames of the locks, the interpreter's frames and the native ones.
+/// The `long[]` starts with this. Then come the frames of the locks, the native frames and the interpreter's.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Header {
     native_address: usize,
+    /// 0 if no frame is interpreted.
     top_position: usize,
     /// From the start of the interpreter's words.
     top_offset: u32,
     interpreter_words: u32,
     frames: u32,
     locks: u16,
-    in_helper: u16,
-    /// Slots are counted in words from the interpreter's first. The last one holds [`NO_SLOT`].
-    first_slot: u64,
+    /// Whether the newest record is an activation's, and whether it is a helper's.
+    in_activation: u8,
+    in_helper: u8,
+    /// Slots are counted in words from the first native one. The first slot holds [`NO_SLOT`].
+    last_slot: u32,
+    /// While [`code::invalidations`] stays at this, all the frames' code is valid.
+    valid_during: u32,
 }
 
-const NO_SLOT: u64 = u64::MAX;
+/// An index in the `Object[]`.
+const FIRST_LOCK: usize = 2;
+const NO_SLOT: u32 = u32::MAX;
 const HEADER_WORDS: usize = size_of::<Header>() / 8;
 /// How far thawed frames may pass the limits, since they may have been made on a thread with fewer of its own.
 const LENIENCE: usize = 32 << 10;
 
 /// The parts of a frozen stack's `long[]`.
 struct Image<'gc> {
-    header: Header,
+    header: &'gc Header,
     lock_frames: &'gc [u64],
     interpreted: &'gc [u64],
     native: &'gc [u64],
 }
 
 impl<'gc> Image<'gc> {
+    #[inline(always)]
     fn of(frozen: Obj<'gc>) -> Self {
         let words = frozen.references().get(0).expect("a frozen stack is thawed once").array::<u64>().as_slice();
         let (header, rest) = words.split_at(HEADER_WORDS);
         // SAFETY: the words have the header's size and alignment, and it has only integers.
-        let header = unsafe { header.as_ptr().cast::<Header>().read() };
+        let header = unsafe { &*header.as_ptr().cast::<Header>() };
         let (lock_frames, rest) = rest.split_at(header.locks.into());
-        let (interpreted, native) = rest.split_at(header.interpreter_words as usize);
+        let (native, interpreted) = rest.split_at(rest.len() - header.interpreter_words as usize);
         Self { header, lock_frames, interpreted, native }
     }
 
@@ -84,156 +80,110 @@ impl<'gc> Image<'gc> {
     ///
     /// # Safety
     /// There is room for them.
+    #[inline(always)]
     unsafe fn place_native(&self, base: usize) -> usize {
         let newest = base - size_of_val(self.native);
+        let distance = newest.wrapping_sub(self.header.native_address);
         // SAFETY: each record's first word is the address of the next one.
         unsafe {
             (newest as *mut u64).copy_from_nonoverlapping(self.native.as_ptr(), self.native.len());
             let mut record = newest;
-            while record != base {
+            while distance != 0 && record != base {
                 let link = &mut *(record as *mut usize);
-                *link = *link - self.header.native_address + newest;
+                *link = link.wrapping_add(distance);
                 record = *link;
             }
         }
         newest
     }
-
-    /// The frames, once their two parts lie at these places.
-    fn walk<'t>(
-        &self,
-        thread: &'t Thread,
-        newest: usize,
-        top: InterpretedFrame,
-    ) -> impl Iterator<Item = Frame> + use<'t> {
-        let (record, in_activation) = (Record(newest), self.header.in_helper == 0);
-        Frames { thread, record, in_activation, in_native: false, interpreted: top, last_entry: None }
-            .take(self.header.frames as usize)
-    }
 }
 
-/// The frames that can move, newest first.
-pub struct Movable {
-    /// The record that returns to the newest entry from Rust.
-    base: Record,
-    frames: SmallVec<[Frame; 8]>,
-    pub holds_locks: bool,
+#[inline(always)]
+fn elements_of(frozen: Obj<'_>) -> *mut u32 {
+    (frozen.address() + ARRAY_ELEMENTS as usize) as *mut u32
+}
+
+/// The compiled frames that the records from `newest` up to `base` return to.
+fn compiled_frames(thread: &Thread, newest: Record, base: usize) -> Vec<CompiledFrame> {
+    let records = std::iter::successors(Some(newest), |record| Some(record.caller()));
+    let records = records.take_while(|record| record.address() != base);
+    records.filter_map(|record| CompiledFrame::above(record, thread)).collect()
 }
 
 impl Thread {
-    /// Runs a method so that its frames may be [frozen](Self::freeze).
-    pub fn call_movable(&mut self, method: &'static Method, arguments: &[Value]) -> JResult<()> {
-        self.movably(|thread| thread.call(method, arguments).map(drop))
-    }
-
-    fn movably(&mut self, body: impl FnOnce(&mut Thread) -> JResult<()>) -> JResult<()> {
-        let outer = self.movable_base.replace(self.anchor);
-        let result = body(self);
-        self.movable_base = outer;
-        result
-    }
-
-    /// The frames above [`Self::call_movable`] or [`Self::thaw`].
-    pub fn movable(&self) -> Result<Movable, Pinned> {
-        let (mut walk, mut frames) = (self.walk(), SmallVec::<[Frame; 8]>::new());
-        while let Some(frame) = walk.next().filter(|_| walk.last_entry.is_none()) {
-            frames.push(frame);
-        }
-        let base = walk.last_entry.expect("Rust called the oldest frame");
-        if self.movable_base != Some(base.saved_anchor()) || matches!(frames.first(), Some(Frame::Native(_))) {
-            return Err(Pinned::NativeFrame);
-        } else if self.interpreter.locks.len() > u16::MAX.into() {
-            return Err(Pinned::Monitor);
-        }
-        Ok(Movable { base, holds_locks: frames.iter().any(|frame| frame.holds_locks(self)), frames })
-    }
-
     /// Takes the frames off the stack. Their locks stay with this thread's lock word.
-    pub fn freeze(&mut self, Movable { base, frames, .. }: Movable, pause: Pause) -> JResult<Handle> {
-        let frames = &frames[usize::from(pause == Pause::NativeReturns)..];
-        let mut slots = SmallVec::<[*mut usize; 32]>::new();
-        let mut classes = SmallVec::<[_; 4]>::new();
-        for &frame in frames {
-            roots::visit_slots(frame, &mut |slot| {
-                // SAFETY: the slot is in a frame of this thread. No collection changes whether it is null.
-                if unsafe { *slot } != 0 {
-                    slots.push(slot);
-                }
-            });
-            frame.visit_unloadable_classes(&mut |class| classes.push(class));
-        }
-        let newest = self.newest_record().address();
-        let records = std::iter::successors(Some(self.newest_record()), |record| Some(record.caller()));
-        let calls_from_activations = (records.take_while(|record| record.address() < base.address()))
-            .filter(|record| arch::activation_code().contains(&record.return_address()));
-        let boundary = self.interpreter.boundary(calls_from_activations.count() + usize::from(pause != Pause::Helper));
-        let top = if pause == Pause::NativeReturns { self.interpreter.top.caller() } else { self.interpreter.top };
-        let (top_position, top_offset) = top.relative_to(boundary);
-        let interpreted = self.interpreter.words_between(boundary, top).as_ptr_range();
-        let interpreter_words = (interpreted.end as usize - interpreted.start as usize) / 8;
-        let number_of = |slot: *mut usize| match interpreted.contains(&slot.cast_const().cast()) {
-            true => (slot as usize - interpreted.start as usize) / 8,
-            false => interpreter_words + (slot as usize - newest) / 8,
-        };
-        let header = Header {
-            first_slot: slots.first().map_or(NO_SLOT, |&slot| number_of(slot) as u64),
-            native_address: newest,
-            top_position,
-            top_offset,
-            interpreter_words: interpreter_words as u32,
-            frames: frames.len() as u32,
-            locks: self.interpreter.locks_above(boundary) as u16,
-            in_helper: (pause == Pause::Helper).into(),
-        };
-        let (locks, native_words) = (usize::from(header.locks), (base.address() - newest) / 8);
-        let native_start = HEADER_WORDS + locks + interpreter_words;
-        let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), native_start + native_words)?;
-        let object = known::OBJECT.load(self)?;
-        let frozen = self.new_array_of(object, 1 + locks + slots.len() + classes.len())?;
+    #[inline(always)]
+    pub fn freeze(&mut self, mut movable: Movable, pause: Pause) -> JResult<Handle> {
+        let (newest, base, below) = (self.newest_record(), movable.base(), movable.below);
+        let in_activation = self.anchor & ANCHOR_IS_ACTIVATION != 0;
+        assert!(self.anchor & ANCHOR_IS_NATIVE == 0 || pause == Pause::NativeReturns);
+        let drops_top = in_activation && pause == Pause::NativeReturns;
+        let top = if drops_top { self.interpreter.top.caller() } else { self.interpreter.top };
+        let boundary = self.interpreter.boundary_above(below);
+        let interpreted = boundary.map_or(&[][..], |boundary| self.interpreter.words_between(boundary, top));
+        let (interpreted, interpreter_words) = (interpreted.as_ptr(), interpreted.len());
+        let (locks, native_words) = (self.interpreter.locks_above(below), (base.address() - newest.address()) / 8);
+        let (keeper, layout) = (movable.layout.keeper(self)?, &movable.layout);
+        let words_length = HEADER_WORDS + locks + native_words + interpreter_words;
+        let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), words_length)?;
+        let (object, length) = (known::OBJECT.load(self)?, FIRST_LOCK + locks + layout.slots.len());
+        let frozen = self.new_array_of(object, length)?;
 
         // No safepoint passes from here on. Frames that were told to deoptimize are told again on thawing.
-        for frame in frames {
-            if let Frame::Compiled(frame) = frame {
-                frame.unpatch(self);
-                frame.code.count_frozen_frame(1);
-            }
+        let is_patched = self.patched_returns.iter().any(|patch| patch.0 <= base.address());
+        if is_patched {
+            compiled_frames(self, newest, base.address()).into_iter().for_each(|frame| frame.unpatch(self));
         }
-        let locked = if locks == 0 { Vec::new() } else { self.interpreter.take_locks_above(boundary) };
-        let (array, mut element) =
-            (words.get(self).array::<u64>(), frozen.get(self).address() + ARRAY_ELEMENTS as usize);
-        // SAFETY: the `Object[]` was sized for just these, and each is an object's current address.
-        let mut keep = |address| unsafe {
-            rjit_heap::store_reference(element, address);
-            element += 4;
-        };
-        // SAFETY: the header has no padding, and the range is this thread's own stack, between two of its records.
+        let locked = boundary.filter(|_| locks != 0).map(|boundary| self.interpreter.take_locks_above(boundary));
+        let (elements, words, shift) = (elements_of(frozen.get(self)), words.get(self), rjit_heap::shift());
+        let (top_position, top_offset) = boundary.map_or((0, 0), |boundary| top.relative_to(boundary));
+        // SAFETY: both arrays were sized for just these. The words are parts of this thread's own stacks, and hold the
+        // slots. The elements are null and unpublished, so their cards are all the barrier that they need.
         unsafe {
-            array.copy_from(0, &std::mem::transmute::<Header, [u64; HEADER_WORDS]>(header));
-            array.copy_from(native_start, std::slice::from_raw_parts(newest as *const u64, native_words));
+            let keep = |index, address: usize| elements.add(index).write((address >> shift) as u32);
+            keep(0, words.address());
+            keep(1, keeper.get(self).address());
+            let header = words.array::<u64>().as_ptr();
+            for (index, &(frame, object)) in locked.iter().flatten().enumerate() {
+                header.add(HEADER_WORDS + index).write(frame);
+                keep(FIRST_LOCK + index, object);
+            }
+            let copy = header.add(HEADER_WORDS + locks);
+            copy.copy_from_nonoverlapping(newest.address() as *const u64, native_words);
+            copy.add(native_words).copy_from_nonoverlapping(interpreted, interpreter_words);
+            let mut next = NO_SLOT;
+            for (index, &(slot, number)) in layout.slots.iter().enumerate() {
+                keep(FIRST_LOCK + locks + index, *slot);
+                copy.add(number as usize).write(std::mem::replace(&mut next, number).into());
+            }
+            rjit_heap::dirty_cards(elements as usize, 4 * length);
+            header.cast::<Header>().write(Header {
+                native_address: newest.address(),
+                top_position,
+                top_offset,
+                interpreter_words: interpreter_words as u32,
+                frames: layout.frames - u32::from(pause == Pause::NativeReturns),
+                locks: locks as u16,
+                in_activation: in_activation.into(),
+                in_helper: (pause == Pause::Helper).into(),
+                last_slot: next,
+                valid_during: code::invalidations().wrapping_sub(is_patched.into()),
+            });
         }
-        locked.iter().zip(HEADER_WORDS..).for_each(|(lock, index)| array.set(index, lock.0));
-        array.copy_from(HEADER_WORDS + locks, self.interpreter.words_between(boundary, top));
-        keep(words.get(self).address());
-        locked.iter().for_each(|lock| keep(lock.1));
-        for (index, &slot) in slots.iter().enumerate() {
-            // SAFETY: as above.
-            keep(unsafe { *slot });
-            let next = slots.get(index + 1).map_or(NO_SLOT, |&next| number_of(next) as u64);
-            array.set(HEADER_WORDS + locks + number_of(slot), next);
-        }
-        classes.iter().for_each(|class| keep(class.mirror(self).address()));
+        movable.remember(&mut self.mover);
 
-        match pause {
-            Pause::NativeReturns | Pause::NativeRepeats => self.interpreter.cut_below_top(boundary),
-            Pause::Operation => self.interpreter.cut_to(boundary),
-            Pause::Helper => self.interpreter.top = boundary.caller(),
+        match boundary.filter(|_| in_activation) {
+            Some(boundary) if pause == Pause::Operation => self.interpreter.cut_to(boundary),
+            Some(boundary) => self.interpreter.cut_below_top(boundary),
+            None => self.interpreter.top = below,
         }
         // SAFETY: the newest stub now returns straight to the entry, which resets the stack pointer.
-        unsafe { (newest as *mut [usize; 2]).write([base.caller().address(), base.return_address()]) };
+        unsafe { (newest.address() as *mut [usize; 2]).write([base.caller().address(), base.return_address()]) };
         Ok(frozen)
     }
 
     /// Runs frozen frames on, once. After [`Pause::NativeReturns`], the native method seems to return `result`.
+    #[inline]
     pub fn thaw(&mut self, frozen: Handle, result: u64) -> JResult<()> {
         let image = Image::of(frozen.get(self));
         let (interpreter_size, native_size) = (size_of_val(image.interpreted), size_of_val(image.native));
@@ -255,10 +205,13 @@ impl Thread {
         let image = Image::of(frozen);
         let mut native = vec![0_u64; image.native.len() + 2];
         // SAFETY: the vector has room below its last record.
-        let newest = unsafe { image.place_native(native.as_mut_ptr() as usize + size_of_val(image.native)) };
-        let Header { top_position, top_offset, .. } = image.header;
-        let top = InterpretedFrame::in_words(image.interpreted.as_ptr(), top_position, top_offset);
-        image.walk(self, newest, top).flat_map(Frame::java_frames).collect()
+        let record = Record(unsafe { image.place_native(native.as_mut_ptr() as usize + size_of_val(image.native)) });
+        let Header { top_position, top_offset, in_activation, frames, .. } = *image.header;
+        // Zeros serve as the header of the oldest boundary frame.
+        let words = [&[0, 0], image.interpreted].concat();
+        let interpreted = InterpretedFrame::in_words(words[2..].as_ptr(), top_position, top_offset);
+        let walk = Frames { thread: self, record, in_activation: in_activation != 0, in_native: false, interpreted };
+        walk.take(frames as usize).flat_map(Frame::java_frames).collect()
     }
 }
 
@@ -269,42 +222,49 @@ pub(crate) struct Thawed {
     step: activation::Step,
 }
 
-/// Copies frozen frames to just below `base`, the record of a new activation.
+/// Copies frozen frames to just below `base`, a new record that returns to the entry from Rust.
 pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: Handle) -> Thawed {
+    unsafe extern "C" fn return_at_once(_: &mut Thread) -> Exit {
+        Exit::Return
+    }
     // SAFETY: no safepoint passes here, so the array stays where it is.
     let frozen = unsafe { Obj::at(frozen.get(thread).address()) }.expect("a handle is not null");
-    let image = Image::of(frozen);
+    let image @ Image { header, .. } = Image::of(frozen);
     // SAFETY: the stub has made this room.
     let newest = unsafe { image.place_native(base) };
-    let mut references = frozen.references().iter().skip(1).map(address_or_null);
-    activation::begin(thread);
-    let locks = image.lock_frames.iter().copied().zip(references.by_ref());
-    let interpreted =
-        thread.interpreter.paste(image.interpreted, image.header.top_position, image.header.top_offset, locks);
-    let mut number = image.header.first_slot;
+    let (elements, shift) = (elements_of(frozen), rjit_heap::shift());
+    // SAFETY: the array has a reference for each lock and each slot, and only this thread uses it.
+    let reference = |index: usize| (unsafe { *elements.add(index) } as usize) << shift;
+    // From this address, a slot's number leads to it if it is the interpreter's.
+    let mut interpreted = std::ptr::null_mut();
+    if header.top_position != 0 {
+        activation::begin(thread);
+        let locks = image.lock_frames.iter().zip(FIRST_LOCK..).map(|(&frame, index)| (frame, reference(index)));
+        let start = thread.interpreter.paste(image.interpreted, header.top_position, header.top_offset, locks);
+        interpreted = start.wrapping_sub(image.native.len());
+    }
+    let (mut number, mut index) = (header.last_slot, frozen.length());
     while number != NO_SLOT {
-        let slot = match (number as usize).checked_sub(image.interpreted.len()) {
-            Some(index) => (newest as *mut u64).wrapping_add(index),
-            None => interpreted.wrapping_add(number as usize),
-        };
-        // SAFETY: the slot is in the frames that were just copied.
-        number = unsafe { slot.replace(references.next().expect("each slot has its reference") as u64) };
+        let origin = if (number as usize) < image.native.len() { newest as *mut u64 } else { interpreted };
+        index -= 1;
+        // SAFETY: the slot is in the frames that were just copied, whose two parts follow each other in the image.
+        unsafe {
+            origin.wrapping_add(number as usize).write(reference(index) as u64);
+            number = *image.native.as_ptr().add(number as usize) as u32;
+        }
     }
 
-    let mut record = Record(newest);
-    while record.address() != base {
-        if let Some(code) = CompiledCode::containing(record.return_address()) {
-            code.count_frozen_frame(-1);
-            if code.is_invalid() || record.address() == newest && image.header.in_helper != 0 {
-                CompiledFrame::above(record, thread).expect("it returns into compiled code").patch(thread);
-            }
-        }
-        record = record.caller();
-    }
-    if image.header.in_helper != 0 {
-        activation::begin(thread);
+    if header.valid_during != code::invalidations() || header.in_helper != 0 {
+        let lost_registers = |frame: &CompiledFrame| header.in_helper != 0 && frame.record.address() == newest;
+        let frames = compiled_frames(thread, Record(newest), base).into_iter();
+        frames.filter(|frame| frame.code.is_invalid() || lost_registers(frame)).for_each(|frame| frame.patch(thread));
     }
     thread.anchor = newest | ANCHOR_IS_ACTIVATION;
+    let step = match header.in_activation {
+        0 => return_at_once,
+        _ if thread.interpreter.top.is_in_call() => activation::returned,
+        _ => activation::resume,
+    };
     frozen.references().set(0, None);
-    Thawed { newest, step: if thread.interpreter.top.is_in_call() { activation::returned } else { activation::resume } }
+    Thawed { newest, step }
 }

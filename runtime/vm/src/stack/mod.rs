@@ -7,6 +7,7 @@
 
 pub mod backtrace;
 pub mod frozen;
+pub mod movable;
 pub(crate) mod native_frame;
 pub(crate) mod roots;
 pub(crate) mod unwind;
@@ -29,16 +30,19 @@ const ANCHOR_KIND: usize = ANCHOR_IS_ACTIVATION | ANCHOR_IS_NATIVE;
 pub(crate) struct Record(usize);
 
 impl Record {
+    #[inline]
     pub fn address(self) -> usize {
         self.0
     }
 
     /// The record of the frame that this one returns to.
+    #[inline]
     pub fn caller(self) -> Record {
         // SAFETY: records come only from a stack that stands still.
         Record(unsafe { *(self.0 as *const usize) })
     }
 
+    #[inline]
     pub fn return_address(self) -> usize {
         // SAFETY: as in `caller`.
         unsafe { *(self.0 as *const usize).add(1) }
@@ -50,6 +54,7 @@ impl Record {
     }
 
     /// For a record that returns to the entry from Rust: the anchor of the older frames.
+    #[inline]
     fn saved_anchor(self) -> usize {
         assert_eq!(self.return_address(), arch::enter_return());
         // SAFETY: the entry stub keeps it there.
@@ -68,6 +73,7 @@ pub struct CompiledFrame {
 
 impl CompiledFrame {
     /// The frame that `record` returns to, if it is a compiled one.
+    #[inline(always)]
     pub(crate) fn above(record: Record, thread: &Thread) -> Option<Self> {
         let mut address = record.return_address();
         if address == arch::deoptimize_on_return() {
@@ -79,6 +85,11 @@ impl CompiledFrame {
             crate::fatal(format_args!("compiled {} has no site at offset {}", code.method, address - code.address()))
         };
         Some(Self { record, code, site })
+    }
+
+    #[inline]
+    fn holds_locks(self) -> bool {
+        self.code.takes_locks() && self.code.frames.scopes_of(self.site).any(|scope| scope.locks != 0)
     }
 
     pub(crate) fn is_patched(self) -> bool {
@@ -130,8 +141,6 @@ struct Frames<'t> {
     in_activation: bool,
     in_native: bool,
     interpreted: InterpretedFrame,
-    /// The record that returns to the newest entry from Rust, once the walk has passed it.
-    last_entry: Option<Record>,
 }
 
 impl Frames<'_> {
@@ -140,17 +149,14 @@ impl Frames<'_> {
         self.in_native = anchor & ANCHOR_IS_NATIVE != 0;
         self.record = Record(anchor & !ANCHOR_KIND);
     }
-}
 
-impl Iterator for Frames<'_> {
-    type Item = Frame;
-
-    #[inline]
-    fn next(&mut self) -> Option<Frame> {
-        while self.record.0 != 0 {
-            if std::mem::take(&mut self.in_native) {
-                return Some(Frame::Native(NativeFrame::below(self.record)));
-            }
+    /// Stops with the record that returns to an entry from Rust. The walk is not over.
+    #[inline(always)]
+    fn next_before_entry(&mut self) -> Option<Frame> {
+        if std::mem::take(&mut self.in_native) {
+            return Some(Frame::Native(NativeFrame::below(self.record)));
+        }
+        loop {
             if self.in_activation {
                 let frame = self.interpreted;
                 self.interpreted = frame.caller();
@@ -160,16 +166,29 @@ impl Iterator for Frames<'_> {
                 }
             }
             let record = self.record;
+            if record.return_address() == arch::enter_return() {
+                return None;
+            }
             self.record = record.caller();
             if let Some(frame) = CompiledFrame::above(record, self.thread) {
                 return Some(Frame::Compiled(frame));
-            } else if record.return_address() == arch::enter_return() {
-                self.last_entry.get_or_insert(record);
-                self.start_at(record.saved_anchor());
-            } else {
-                assert!(arch::activation_code().contains(&record.return_address()), "the stack is damaged");
-                self.in_activation = true;
             }
+            assert!(arch::activation_code().contains(&record.return_address()), "the stack is damaged");
+            self.in_activation = true;
+        }
+    }
+}
+
+impl Iterator for Frames<'_> {
+    type Item = Frame;
+
+    #[inline]
+    fn next(&mut self) -> Option<Frame> {
+        while self.record.0 != 0 {
+            if let frame @ Some(_) = self.next_before_entry() {
+                return frame;
+            }
+            self.start_at(self.record.saved_anchor());
         }
         None
     }
@@ -184,15 +203,6 @@ pub struct JavaFrame {
 }
 
 impl Frame {
-    fn holds_locks(self, thread: &Thread) -> bool {
-        match self {
-            Frame::Interpreted(frame) => thread.interpreter.locks_of(frame).next().is_some(),
-            Frame::Compiled(frame) if !frame.code.takes_locks() => false,
-            Frame::Compiled(frame) => frame.code.frames.scopes_of(frame.site).any(|scope| scope.locks != 0),
-            Frame::Native(frame) => frame.lock_object(thread).is_some(),
-        }
-    }
-
     /// The Java frames that this one stands for, innermost first.
     pub fn java_frames(self) -> impl Iterator<Item = JavaFrame> {
         let (interpreted, compiled) = match self {
@@ -222,7 +232,6 @@ impl Thread {
             in_activation: false,
             in_native: false,
             interpreted: self.interpreter.top,
-            last_entry: None,
         };
         frames.start_at(self.anchor);
         frames
@@ -289,6 +298,7 @@ impl Thread {
     }
 
     /// The record that the newest stub made, which returns into the compiled frame that called it.
+    #[inline]
     pub(crate) fn newest_record(&self) -> Record {
         Record(self.anchor & !ANCHOR_KIND)
     }

@@ -3,6 +3,8 @@
 //! The stub pushes the method and the integer argument registers below its frame record. Floats stay in their
 //! registers all the way to the [`DirectFunction`].
 
+use std::mem::offset_of;
+
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_classfile::JavaType;
 use rjit_classfile::access::SYNCHRONIZED;
@@ -32,6 +34,44 @@ fn is_float(java_type: &JavaType) -> bool {
     matches!(java_type, JavaType::Float | JavaType::Double)
 }
 
+/// Where compiled code passes an argument.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// As [`NativeFrame::argument`] counts.
+    Integer(u8),
+    Float(u8),
+    /// In [`Thread::argument_words`].
+    Spilled(u8),
+}
+
+impl Source {
+    /// From the thread's address: where [`Thread::call_prepared`] takes the argument.
+    pub fn offset(self) -> i32 {
+        let (start, index) = match self {
+            Self::Integer(index) => (offset_of!(Thread, registers.integers), index + 1),
+            Self::Float(index) => (offset_of!(Thread, registers.floats), index),
+            Self::Spilled(index) => (offset_of!(Thread, arguments), index),
+        };
+        start as i32 + 8 * i32::from(index)
+    }
+}
+
+/// Each argument of a method, the receiver first.
+pub fn sources(method: &Method) -> impl Iterator<Item = (JavaType, Source)> {
+    sources_of(argument_types(method))
+}
+
+pub fn sources_of(types: impl Iterator<Item = JavaType>) -> impl Iterator<Item = (JavaType, Source)> {
+    let (mut integers, mut floats, mut spilled) = (0..INTEGER_ARGUMENTS as u8, 0..FLOAT_REGISTERS as u8, 0..u8::MAX);
+    types.map(move |java_type| {
+        let in_register = match is_float(&java_type) {
+            true => floats.next().map(Source::Float),
+            false => integers.next().map(Source::Integer),
+        };
+        (java_type, in_register.or_else(|| spilled.next().map(Source::Spilled)).expect("at most 255 arguments"))
+    })
+}
+
 impl NativeFrame {
     pub(super) fn below(record: Record) -> Self {
         Self((record.address() as *mut [u64; INTEGER_REGISTERS]).wrapping_sub(1))
@@ -39,14 +79,12 @@ impl NativeFrame {
 
     /// Whether the method takes no lock, and all its arguments come in registers. For any other, the direct
     /// function must itself lock, and keep the references that come in the thread.
-    pub fn is_plain(method: &Method) -> bool {
-        let floats = argument_types(method).filter(is_float).count();
-        let fits = floats <= FLOAT_REGISTERS && argument_types(method).count() - floats <= INTEGER_ARGUMENTS;
-        fits && !method.is(SYNCHRONIZED)
+    fn is_plain(method: &Method) -> bool {
+        !method.is(SYNCHRONIZED) && !sources(method).any(|(_, source)| matches!(source, Source::Spilled(_)))
     }
 
     /// The indices of the references among the arguments in the method's frame.
-    pub fn references(method: &Method) -> impl Iterator<Item = usize> {
+    pub(super) fn references(method: &Method) -> impl Iterator<Item = usize> {
         let integers = argument_types(method).filter(|java_type| !is_float(java_type)).take(INTEGER_ARGUMENTS);
         integers.enumerate().filter(|&(_, java_type)| java_type == JavaType::Reference).map(|(index, _)| index)
     }

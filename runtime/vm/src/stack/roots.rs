@@ -1,18 +1,21 @@
 //! The references and classes that frames keep alive.
 
-use super::Frame;
+use super::{CompiledFrame, Frame};
 use crate::native::NativeFrame;
 use crate::{Class, Thread};
 
-pub(super) fn visit_slots(frame: Frame, visit: &mut dyn FnMut(*mut usize)) {
+#[inline(always)]
+pub(super) fn slots_of(frame: CompiledFrame) -> impl Iterator<Item = *mut usize> {
+    frame.site.references.of(&frame.code.frames.references).iter().map(move |&slot| frame.slot(slot))
+}
+
+fn visit_slots(frame: Frame, visit: &mut dyn FnMut(*mut usize)) {
     match frame {
         Frame::Interpreted(frame) => frame.visit_references(visit),
         Frame::Native(frame) => {
             NativeFrame::references(frame.method()).for_each(|index| visit(frame.argument(index).cast()))
         }
-        Frame::Compiled(frame) => {
-            frame.site.references.of(&frame.code.frames.references).iter().for_each(|&slot| visit(frame.slot(slot)))
-        }
+        Frame::Compiled(frame) => slots_of(frame).for_each(visit),
     }
 }
 

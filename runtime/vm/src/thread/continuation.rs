@@ -7,11 +7,13 @@ use std::sync::OnceLock;
 
 use rjit_abi::layout::lock::{EPOCH_SHIFT, OWNER_SHIFT, THIN};
 
+use super::abandoned::{self, Locked};
 use super::{peer, safepoint};
 use crate::known::Reference;
 use crate::release::Trait;
 use crate::stack::JavaFrame;
-use crate::stack::frozen::{Movable, Pause, Pinned};
+use crate::stack::frozen::Pause;
+use crate::stack::movable::{Movable, Pinned};
 use crate::{Global, Handle, JResult, Obj, Thread, known_classes, known_fields, known_methods};
 
 known_classes!(CHUNK = "jdk/internal/vm/StackChunk";);
@@ -31,7 +33,6 @@ const MOST_OWNERS: u32 = (1 << (EPOCH_SHIFT - OWNER_SHIFT)) - (1 << 17);
 /// The state of a thread as a carrier.
 #[derive(Default)]
 pub(crate) struct Carrier {
-    pub(super) scoped_value_cache: usize,
     /// 0 when there is none.
     spare_owner: u32,
     /// For the `wait` that is about to run again: whether it was notified.
@@ -57,6 +58,7 @@ pub fn is_entry(frame: &JavaFrame) -> bool {
 }
 
 /// The library takes a continuation for suspended while it has a chunk that is not empty. One serves them all.
+#[inline]
 fn suspension_mark(thread: &mut Thread) -> JResult<Handle> {
     static MARK: OnceLock<Global> = OnceLock::new();
     if let Some(mark) = MARK.get() {
@@ -69,15 +71,19 @@ fn suspension_mark(thread: &mut Thread) -> JResult<Handle> {
 
 impl Thread {
     /// The platform thread, also while a virtual one is mounted on it.
+    #[inline]
     pub fn carrier_thread(&self) -> Option<Obj<'_>> {
-        self.peer().java_thread(self)
+        // SAFETY: the collector keeps the field current.
+        unsafe { Obj::at(self.carrier_thread) }
     }
 
+    #[inline]
     pub(super) fn running_continuation(&self) -> Obj<'_> {
         self.carrier_thread().and_then(|carrier| carrier.reference(&RUNNING)).expect("a continuation is running")
     }
 
     /// Starts or resumes a continuation, and returns when it ends or suspends.
+    #[inline]
     pub fn run_continuation(&mut self, continuation: Handle, is_started: bool, is_virtual: bool) -> JResult<()> {
         let (outer, lock_word) = (self.carrier.entry, self.lock_word);
         let owns_monitors = is_virtual && Trait::UnmountingMonitors.holds();
@@ -92,6 +98,9 @@ impl Thread {
         let result = if !is_started {
             ENTER.get(self).and_then(|enter| self.call_movable(enter, &[continuation.into(), false.into()]))
         } else if !owns_monitors || self.take_awaited_monitor(continuation) {
+            if brought != 0 {
+                abandoned::come_back(brought);
+            }
             let object = continuation.get(self);
             let frozen = self.handle(object.reference(&FRAMES).expect("a suspended continuation has frames"));
             object.set_reference(&FRAMES, None);
@@ -123,7 +132,8 @@ impl Thread {
     }
 
     /// The frames of the running continuation, if it can suspend here.
-    pub fn suspendable(&self) -> Result<Movable, Pinned> {
+    #[inline]
+    pub fn suspendable(&mut self) -> Result<Movable, Pinned> {
         if self.carrier.entry.pins != 0 {
             return Err(Pinned::CriticalSection);
         }
@@ -136,10 +146,14 @@ impl Thread {
     }
 
     /// Freezes the running continuation's frames into it.
+    #[inline]
     pub fn suspend(&mut self, movable: Movable, pause: Pause) -> JResult<()> {
-        let (mark, holds_locks) = (suspension_mark(self)?, movable.holds_locks);
+        let (mark, locked) = (suspension_mark(self)?, movable.holds_locks.then(|| Locked::by(self)).flatten());
         let frozen = self.freeze(movable, pause)?;
-        self.carrier.entry.has_frozen_locks = holds_locks;
+        self.carrier.entry.has_frozen_locks = locked.is_some();
+        if let Some(locked) = locked {
+            abandoned::leave(self.carrier.spare_owner, locked);
+        }
         let continuation = self.running_continuation();
         continuation.set_reference(&FRAMES, Some(frozen.get(self)));
         continuation.set_reference(&TAIL, Some(mark.get(self)));
@@ -147,9 +161,10 @@ impl Thread {
     }
 
     /// Counts a critical section in or out. Returns false if the count would leave its range.
+    #[inline]
     pub fn pin(&mut self, change: i32) -> bool {
-        let entry = &mut self.carrier.entry;
-        self.movable_base.is_none() || entry.pins.checked_add_signed(change).map(|pins| entry.pins = pins).is_some()
+        let (is_running, entry) = (self.runs_movably(), &mut self.carrier.entry);
+        !is_running || entry.pins.checked_add_signed(change).map(|pins| entry.pins = pins).is_some()
     }
 
     /// The frames of a continuation, if it is suspended.
@@ -159,8 +174,13 @@ impl Thread {
 
     /// [`Self::java_frames`] of the current Java thread: for a virtual one, without those of its carrier.
     pub fn own_frames(&self) -> impl Iterator<Item = JavaFrame> {
-        let is_virtual = self.carrier.entry.is_virtual;
-        self.java_frames().take_while(move |frame| !(is_virtual && is_entry(frame)))
+        self.java_frames().take_while(|frame| !self.is_carrier_call(frame))
+    }
+
+    /// Whether the frames of the mounted virtual thread end just before this one.
+    #[inline]
+    pub fn is_carrier_call(&self, frame: &JavaFrame) -> bool {
+        self.carrier.entry.is_virtual && is_entry(frame)
     }
 
     /// The counterpart of [`Self::own_frames`], without those of a mounted virtual thread.
@@ -169,13 +189,15 @@ impl Thread {
         self.java_frames().skip_while(move |frame| is_virtual && !is_entry(frame)).skip(is_virtual.into())
     }
 
+    #[inline]
     pub fn scoped_value_cache(&self) -> Option<Obj<'_>> {
         // SAFETY: the collector keeps the field current.
-        unsafe { Obj::at(self.carrier.scoped_value_cache) }
+        unsafe { Obj::at(self.scoped_value_cache) }
     }
 
+    #[inline]
     pub fn set_scoped_value_cache(&mut self, cache: Option<Handle>) {
-        self.carrier.scoped_value_cache = cache.map_or(0, |cache| cache.get(self).address());
+        self.scoped_value_cache = cache.map_or(0, |cache| cache.get(self).address());
     }
 
     /// Makes the library find its scoped values again from the stack. The `finally` blocks that unbind them may
@@ -183,7 +205,7 @@ impl Thread {
     pub(crate) fn forget_scoped_values(&mut self) {
         if let Some(object) = self.java_thread().filter(|_| Trait::VirtualThreads.holds()) {
             object.set_reference(&BINDINGS, None);
-            self.carrier.scoped_value_cache = 0;
+            self.scoped_value_cache = 0;
         }
     }
 }

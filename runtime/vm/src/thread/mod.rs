@@ -1,5 +1,6 @@
 //! A thread that runs Java: its state, and how it joins and leaves the VM.
 
+mod abandoned;
 pub(crate) mod bias;
 pub mod continuation;
 pub mod fences;
@@ -22,6 +23,7 @@ use rjit_heap::Tlab;
 
 use fences::{heavy_fence, light_fence};
 pub use peer::{Event, Peer, Status};
+pub use protocol::{IN_C, RUNNING};
 
 use crate::interpreter::InterpreterStack;
 use crate::object::{Global, HandleStack};
@@ -75,14 +77,15 @@ pub struct Thread {
     pub(crate) registers: Registers,
     _registers_room: [u8; 128 - size_of::<Registers>()],
     pub(crate) arguments: [u64; layout::ARGUMENT_COUNT],
+    carrier_thread: usize,
+    scoped_value_cache: usize,
     pub(crate) interpreter: InterpreterStack,
     pub(crate) handles: HandleStack,
     /// What `stack_limit` holds when no safepoint is requested.
     pub(crate) native_limit: usize,
     /// Compiled frames that must deoptimize when control returns to them: (frame pointer, return address).
     pub(crate) patched_returns: Vec<(usize, usize)>,
-    /// The anchor below the frames that may be frozen.
-    pub(crate) movable_base: Option<usize>,
+    pub(crate) mover: crate::stack::movable::Mover,
     /// While set, allocation fails at once: the heap has just been found full.
     pub(crate) is_making_out_of_memory: bool,
     /// While set, allocation passes no safepoint, and fails without throwing when there is no room.
@@ -107,19 +110,37 @@ const _: () = {
     assert!(offset_of!(Thread, exception) == layout::EXCEPTION as usize);
     assert!(offset_of!(Thread, result) == layout::RESULT as usize);
     assert!(offset_of!(Thread, arguments) == layout::ARGUMENTS as usize);
+    assert!(offset_of!(Thread, carrier_thread) == layout::CARRIER_THREAD as usize);
+    assert!(offset_of!(Thread, scoped_value_cache) == layout::SCOPED_VALUE_CACHE as usize);
 };
+
+/// Compiled code may check for null by faulting, and C may have started the thread with every signal blocked.
+fn accept_faults() {
+    // SAFETY: the set is this function's own, and is emptied before use.
+    unsafe {
+        let mut faults = std::mem::zeroed();
+        libc::sigemptyset(&mut faults);
+        libc::sigaddset(&mut faults, libc::SIGSEGV);
+        libc::sigaddset(&mut faults, libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, std::ptr::null_mut());
+    }
+}
 
 thread_local! {
     static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
 }
 
 impl Thread {
+    /// For stubs that call C, and do what [`Self::enter_c`] and [`Self::leave_native`] do.
+    pub const STATE_OFFSET: i32 = offset_of!(Self, state) as i32;
+
     /// Makes the calling OS thread one that runs Java, until [`Self::detach`].
     ///
     /// Java frames may take `stack_size` bytes. The OS thread must have that much stack left, and
     /// [`NATIVE_STACK_RESERVE`] besides.
     pub fn attach(peer: Arc<Peer>, stack_size: usize) -> std::io::Result<&'static mut Thread> {
         assert!(CURRENT.get().is_null(), "this thread is already attached");
+        accept_faults();
         let interpreter = InterpreterStack::new(stack_size)?;
         let native_limit = crate::arch::stack_pointer() - stack_size;
         let handles = HandleStack::default();
@@ -143,6 +164,8 @@ impl Thread {
             registers: Registers::default(),
             _registers_room: [0; _],
             arguments: [0; _],
+            carrier_thread: 0,
+            scoped_value_cache: 0,
             interpreter,
             native_handles: handles.mark(),
             jni: JniState::default(),
@@ -150,7 +173,7 @@ impl Thread {
             handles,
             native_limit,
             patched_returns: Vec::new(),
-            movable_base: None,
+            mover: Default::default(),
             is_making_out_of_memory: false,
             allocates_quietly: false,
             deferred_error: Cell::new(None),
@@ -174,14 +197,17 @@ impl Thread {
     }
 
     /// The calling thread, if it is attached.
+    #[inline]
     pub fn current() -> Option<std::ptr::NonNull<Thread>> {
         std::ptr::NonNull::new(CURRENT.get())
     }
 
+    #[inline]
     pub fn peer(&self) -> &Arc<Peer> {
         &self.peer
     }
 
+    #[inline]
     pub fn java_thread(&self) -> Option<Obj<'_>> {
         // SAFETY: the collector keeps the field current.
         unsafe { Obj::at(self.java_thread) }
@@ -189,7 +215,7 @@ impl Thread {
 
     pub fn set_java_thread(&mut self, object: Handle) {
         self.java_thread = object.get(self).address();
-        self.peer.java_thread.get_or_init(|| Global::new(object.get(self)));
+        self.carrier_thread = self.peer.java_thread.get_or_init(|| Global::new(object.get(self))).get(self).address();
     }
 
     pub fn allocated_bytes(&self) -> u64 {
@@ -197,6 +223,7 @@ impl Thread {
     }
 
     /// Throws `StackOverflowError` when the native stack is used up. Recursion in the runtime calls this.
+    #[inline]
     pub fn check_stack(&mut self) -> JResult<()> {
         if crate::arch::stack_pointer() > self.native_limit { Ok(()) } else { Err(self.throw_stack_overflow()) }
     }
@@ -234,7 +261,8 @@ impl Thread {
     /// Visits each reference that the thread holds outside its frames.
     pub(crate) fn visit_own_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         visit(&mut self.java_thread);
-        visit(&mut self.carrier.scoped_value_cache);
+        visit(&mut self.carrier_thread);
+        visit(&mut self.scoped_value_cache);
         visit(&mut self.exception);
         self.handles.visit(visit);
         self.interpreter.locks.iter_mut().for_each(|record| visit(&mut record.object));
