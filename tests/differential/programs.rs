@@ -18,6 +18,7 @@ cases! { "tests/programs", compare:
     dispatch "Dispatch",
     exception_messages "ExceptionMessages",
     finalization "Finalization",
+    forgotten_classes "ForgottenClasses",
     generated_classes "GeneratedClasses",
     generations "Generations",
     handles "Handles",
@@ -126,6 +127,12 @@ fn compiled_code_keeps_the_snapshot_of_concurrent_marking() {
 fn a_heap_too_large_for_the_pause_goal_turns_concurrent() {
     let proof = [("concurrent_markings", 1)];
     assert_happens("Shuffles", "tiered", &["-Xbatch", "-XX:MaxGCPauseMillis=5", "-XX:+VerifyHeap"], &proof);
+}
+
+#[test]
+fn concurrent_marking_keeps_the_classes_that_running_code_names() {
+    let proof = [("concurrent_markings", 24), ("classes_unloaded", 24)];
+    assert_happens("ForgottenClasses", "stress-gc", &["-Xbatch", "-XX:+UseG1GC"], &proof);
 }
 
 #[test]

@@ -207,8 +207,12 @@ impl Marking {
         let first = &mut self.markers[0];
         mutators.stack_roots(&mut |slot| first.shade::<false>(*slot));
         RootSet::all().for_each(&[RootKind::Strong], |_, object| first.shade::<false>(object));
+        self.shade_running_classes(mutators);
+    }
+
+    fn shade_running_classes(&mut self, mutators: &mut dyn Mutators) {
         // SAFETY: the virtual machine names loaded classes.
-        mutators.live_classes(&mut |class| first.reach_class(unsafe { Shape::of_class(class) }));
+        mutators.live_classes(&mut |class| self.markers[0].reach_class(unsafe { Shape::of_class(class) }));
         self.shade_new_classes(mutators);
     }
 
@@ -240,6 +244,10 @@ impl Marking {
         mutators: &mut dyn Mutators,
         should_stop: &(dyn Fn() -> bool + Sync),
     ) -> bool {
+        // Compiled code names classes weakly until it runs, and entering it passes no barrier.
+        if self.snapshot.is_some() {
+            self.shade_running_classes(mutators);
+        }
         while self.drain(gang, gang.size(), should_stop) {
             if !self.shade_new_classes(mutators) && self.shade_logged() == 0 {
                 return true;

@@ -15,7 +15,8 @@ pub trait Mutators {
     /// an instance, a mirror or [`Self::live_classes`].
     fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root));
 
-    /// Visits the classes that are alive without any object: those never unloaded, and those with running methods.
+    /// Visits the classes that are alive without any object: those that running code belongs to or names.
+    /// Concurrent marking asks at its start and at its end.
     fn live_classes(&mut self, visit: &mut dyn FnMut(u32));
 
     /// Marking is complete, and the `Weak` and `Owned` roots of dead objects are cleared. Classes that are not live

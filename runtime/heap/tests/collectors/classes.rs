@@ -49,3 +49,15 @@ fn in_concurrent_marking_which_also_keeps_a_class_defined_meanwhile() {
         });
     });
 }
+
+#[test]
+fn code_that_starts_running_during_marking_keeps_the_classes_that_it_names() {
+    with_vm(Config { policy: Policy::Concurrent, ..verified(32 * MB) }, |vm| {
+        let (class, mirror) = define(vm);
+        (0..4).for_each(|_| _ = vm.collect_young());
+        vm.start_marking();
+        vm.running_classes.push(class);
+        vm.finish_marking();
+        assert!(!vm.dead_classes.contains(&class) && mirror.peek() != 0);
+    });
+}
