@@ -1,8 +1,8 @@
-//! The inline paths that use the lock word: biased and thin locks, and identity hashes.
+//! The inline paths that use the lock word: biased, thin and inflated locks, and identity hashes.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, lock, object, thread};
@@ -23,6 +23,22 @@ impl Lowering<'_> {
         self.store(counted, object, object::LOCK);
     }
 
+    /// Goes to `failed` unless the word at `address` was `expected`, and is now `new`.
+    fn swap_word(&mut self, address: clif::Value, expected: clif::Value, new: clif::Value, failed: clif::Block) {
+        let old = self.cursor.ins().atomic_cas(TRUSTED, address, expected, new);
+        let has_failed = self.cursor.ins().icmp(IntCC::NotEqual, old, expected);
+        self.leave_if(has_failed, failed);
+    }
+
+    /// The same for the first word of the monitor that the lock word names, if it names one.
+    fn swap_monitor_word(&mut self, word: clif::Value, expected: clif::Value, new: clif::Value, failed: clif::Block) {
+        let monitor = self.cursor.ins().bxor_imm_u(word, i64::from(lock::INFLATED));
+        let is_no_monitor = self.cursor.ins().band_imm_u(monitor, i64::from(lock::TAG_MASK));
+        self.leave_if(is_no_monitor, failed);
+        let address = self.cursor.ins().uextend(I64, monitor);
+        self.swap_word(address, expected, new, failed);
+    }
+
     /// Counts one more entry if `word` is `own` with room for that, and else goes to `otherwise`.
     fn enter_own(&mut self, object: clif::Value, word: clif::Value, own: clif::Value, otherwise: clif::Block) {
         let difference = self.cursor.ins().bxor(word, own);
@@ -33,7 +49,8 @@ impl Lowering<'_> {
 
     pub(super) fn monitor_enter(&mut self, inst: Value) {
         let object = self.get(self.graph[inst].args[0]);
-        let (detour, unbiased, held) = (self.begin_detour(None, true), self.add_block(true), self.add_block(true));
+        let (detour, [unbiased, held, inflated]) =
+            (self.begin_detour(None, true), [(); 3].map(|()| self.add_block(true)));
         let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
         self.enter_own(object, word, biased, unbiased);
         self.rejoin(&detour, None);
@@ -42,13 +59,17 @@ impl Lowering<'_> {
         self.leave_if(word, held);
         let (free, first) = (self.number(I32, lock::UNLOCKED.into()), self.owner_word(object, class::FIRST_LOCK));
         let address = self.cursor.ins().iadd_imm_u(object, i64::from(object::LOCK));
-        let was_taken = self.cursor.ins().atomic_cas(TRUSTED, address, free, first);
-        self.leave_if(was_taken, detour.cold);
+        self.swap_word(address, free, first, detour.cold);
         self.rejoin(&detour, None);
 
         self.cursor.goto_bottom(held);
         let thin = self.load_from_thread(I32, thread::LOCK_WORD);
-        self.enter_own(object, word, thin, detour.cold);
+        self.enter_own(object, word, thin, inflated);
+        self.rejoin(&detour, None);
+
+        self.cursor.goto_bottom(inflated);
+        let free = self.number(I32, lock::UNLOCKED.into());
+        self.swap_monitor_word(word, free, thin, detour.cold);
         self.rejoin(&detour, None);
         self.end_detour(detour, inst, |this, values| {
             let call = this.call_preserving(Helper::MonitorEnter, &[object]);
@@ -59,7 +80,7 @@ impl Lowering<'_> {
 
     pub(super) fn monitor_exit(&mut self, object: Value) {
         let object = self.get(object);
-        let (unbiased, inflated, done) = (self.add_block(true), self.add_block(true), self.next_block());
+        let ([unbiased, inflated, contended], done) = ([(); 3].map(|()| self.add_block(true)), self.next_block());
         let word = self.load(I32, object, object::LOCK);
         let tag = self.cursor.ins().band_imm_u(word, i64::from(lock::TAG_MASK));
         let is_unbiased = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, tag, i64::from(lock::BIASED));
@@ -79,6 +100,11 @@ impl Lowering<'_> {
         self.jump_to(done, &[]);
 
         self.cursor.goto_bottom(inflated);
+        let free = self.number(I32, lock::UNLOCKED.into());
+        self.swap_monitor_word(word, thin, free, contended);
+        self.jump_to(done, &[]);
+
+        self.cursor.goto_bottom(contended);
         self.call_preserving(Helper::MonitorExit, &[object]);
         self.jump_to(done, &[]);
         self.cursor.goto_bottom(done);

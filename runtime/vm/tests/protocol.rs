@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::AcqRel;
 use loom::cell::Cell;
 use loom::sync::atomic::{AtomicU32, fence};
 use loom::thread::{spawn, yield_now};
-use protocol::{Attempt, HANDSHAKING, IN_C, LockWord, RUNNING, STOPPED, Signals, await_all};
+use protocol::{Attempt, HANDSHAKING, IN_C, LockWord, MonitorWord, RUNNING, STOPPED, Signals, await_all};
 use rjit_abi::layout::lock::{BIASED, INFLATED, OWNER_SHIFT, TAG_MASK, THIN};
 
 loom::lazy_static! {
@@ -164,5 +164,40 @@ fn an_owner_notices_that_its_lock_was_inflated() {
     model(HELD, leave, inflate, |shared, left, inflated| {
         assert_ne!(left, inflated);
         assert_eq!(LockWord(&shared.word).read() & TAG_MASK == INFLATED, inflated);
+    });
+}
+
+#[test]
+fn a_release_sees_the_thread_that_is_about_to_sleep() {
+    let leave = |shared: &Shared| {
+        shared.touch();
+        MonitorWord(&shared.word).leave() & MonitorWord::SLEEPER != 0
+    };
+    let enter = |shared: &Shared| {
+        let word = MonitorWord(&shared.word);
+        let is_taken = word.take_or_raise(THIN, MonitorWord::SLEEPER);
+        if is_taken {
+            word.raise(2 << OWNER_SHIFT);
+            shared.touch();
+        }
+        is_taken
+    };
+    model(1 << OWNER_SHIFT | THIN | MonitorWord::NESTED, leave, enter, |shared, wakes, is_taken| {
+        assert_ne!(wakes, is_taken);
+        assert_eq!(MonitorWord(&shared.word).owner(), if is_taken { 2 } else { 0 });
+    });
+}
+
+#[test]
+fn a_queued_virtual_thread_is_woken_by_the_owner_or_by_itself() {
+    let leave = |shared: &Shared| MonitorWord(&shared.word).leave() & MonitorWord::UNMOUNTED != 0;
+    let queue = |shared: &Shared| {
+        MonitorWord(&shared.word).raise(MonitorWord::UNMOUNTED);
+        !MonitorWord(&shared.word).is_held()
+    };
+    model(1 << OWNER_SHIFT | THIN | MonitorWord::NOTIFIED, leave, queue, |shared, by_owner, by_itself| {
+        MonitorWord(&shared.word).lower(MonitorWord::UNMOUNTED);
+        assert!(by_owner || by_itself);
+        assert_eq!(LockWord(&shared.word).read(), MonitorWord::NOTIFIED);
     });
 }

@@ -9,17 +9,17 @@ mod unmounted;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::lock_api::RawMutex as _;
-use parking_lot::{Mutex, RawMutex};
+use parking_lot::Mutex;
 use rjit_abi::layout::lock::{
     BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
 
-use super::protocol::{self, Attempt, LockWord};
+use super::peer::Event;
+use super::protocol::{self, Attempt, LockWord, MonitorWord};
 use super::{Peer, Status};
 use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
@@ -31,20 +31,19 @@ const THIN_SPIN_ROUNDS: u32 = 3;
 /// In pauses. Each look takes the cache line from the owner, so even the first comes after several of its turns.
 const FIRST_SPIN: u32 = 32;
 
+#[repr(C)]
 struct Monitor {
-    mutex: RawMutex,
-    /// Blocked threads queue here, and only the first waits for `mutex`. So a release wakes nobody while that one is awake.
-    turnstile: Mutex<()>,
-    /// The owner's index, or 0.
-    owner: AtomicU32,
+    /// A [`MonitorWord`].
+    word: AtomicU32,
     /// Entries beyond the first. Only the owner touches it.
     recursion: AtomicU32,
     hash: AtomicU32,
     /// Threads that block or wait here, and so forbid deflation.
     users: AtomicU32,
     spin_rounds: AtomicU32,
-    has_notified: AtomicBool,
-    has_unmounted_entrants: AtomicBool,
+    /// Blocked threads queue here, and only the first awaits `released`. So nobody is woken while that one is awake.
+    turnstile: Mutex<()>,
+    released: Event,
     waiters: Mutex<Waiters>,
     object: Global,
 }
@@ -91,20 +90,18 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
 fn try_inflate(object: Obj<'_>, word: u32) {
     let is_held = word & TAG_MASK == THIN;
     let monitor = metadata::allocate(Monitor {
-        mutex: RawMutex::INIT,
-        turnstile: Mutex::new(()),
-        owner: AtomicU32::new(if is_held { word >> OWNER_SHIFT } else { 0 }),
-        recursion: AtomicU32::new(if is_held { (word & RECURSION_MASK) / RECURSION_ONE } else { 0 }),
+        word: AtomicU32::new(if is_held { word & !RECURSION_MASK } else { 0 }),
+        recursion: AtomicU32::new(0),
         hash: AtomicU32::new(if is_held { 0 } else { word >> TAG_BITS }),
         users: AtomicU32::new(0),
         spin_rounds: AtomicU32::new(THIN_SPIN_ROUNDS),
-        has_notified: AtomicBool::new(false),
-        has_unmounted_entrants: AtomicBool::new(false),
+        turnstile: Mutex::new(()),
+        released: Event::default(),
         waiters: Mutex::default(),
         object: Global::new(object),
     });
     if is_held {
-        monitor.mutex.lock();
+        monitor.set_recursion((word & RECURSION_MASK) / RECURSION_ONE);
     }
     if LockWord(object.lock_word()).replace(word, metadata::address_of(monitor) | INFLATED) {
         MONITORS.lock().push(monitor);
@@ -117,7 +114,7 @@ fn try_inflate(object: Obj<'_>, word: u32) {
 /// Turns every idle monitor back into a plain word. The world is stopped.
 pub(crate) fn deflate_idle(thread: &Thread) {
     MONITORS.lock().retain(|monitor| {
-        let is_busy = monitor.users.load(Relaxed) != 0 || monitor.mutex.is_locked();
+        let is_busy = monitor.users.load(Relaxed) != 0 || monitor.word().is_held();
         if !is_busy {
             monitor.object.get(thread).lock_word().store(monitor.hash.load(Relaxed) << TAG_BITS | UNLOCKED, Relaxed);
             // SAFETY: no word names the monitor now, and a stopped thread holds one only as a user.
@@ -127,16 +124,44 @@ pub(crate) fn deflate_idle(thread: &Thread) {
     });
 }
 
+/// Tries `attempt` up to `rounds` times, after ever longer waits.
+fn spin(rounds: u32, attempt: impl Fn() -> bool) -> bool {
+    (0..rounds).any(|round| {
+        (0..FIRST_SPIN << round).for_each(|_| std::hint::spin_loop());
+        attempt()
+    })
+}
+
 impl Monitor {
-    fn try_enter(&self, owner: u32) -> bool {
-        if self.owner.load(Relaxed) == owner {
-            self.recursion.store(self.recursion.load(Relaxed).wrapping_add(1), Relaxed);
-        } else if self.mutex.try_lock() {
-            self.owner.store(owner, Relaxed);
-        } else {
-            return false;
+    fn word(&self) -> MonitorWord<'_> {
+        MonitorWord(&self.word)
+    }
+
+    fn try_enter(&self, thread: &Thread) -> bool {
+        let is_owner = self.word().owner() == thread.owner_index();
+        if is_owner {
+            self.set_recursion(self.recursion.load(Relaxed).wrapping_add(1));
         }
-        true
+        is_owner || self.word().take_or_raise(thread.lock_word, 0)
+    }
+
+    /// The caller is the owner.
+    fn set_recursion(&self, entries: u32) {
+        self.recursion.store(entries, Relaxed);
+        if entries != 0 && !self.word().has(MonitorWord::NESTED) {
+            self.word().raise(MonitorWord::NESTED);
+        }
+    }
+
+    /// Spins for as long as has lately paid here.
+    fn spin(&self, attempt: impl Fn() -> bool) -> bool {
+        let rounds = self.spin_rounds.load(Relaxed);
+        let is_taken = spin(rounds, attempt);
+        let next = if is_taken { rounds + 1 } else { rounds - 1 };
+        if SPIN_ROUNDS.contains(&next) {
+            self.spin_rounds.store(next, Relaxed);
+        }
+        is_taken
     }
 
     /// The caller counts as a user.
@@ -144,24 +169,32 @@ impl Monitor {
         thread.peer().awaited_monitor.store(metadata::address_of(self), Relaxed);
         thread.blocking_as(Status::Blocked, |_| {
             let _first = self.turnstile.lock();
-            self.mutex.lock();
+            // It has no name yet, or a thread dump could show this thread waiting for itself.
+            while !self.word().take_or_raise(THIN, MonitorWord::SLEEPER) {
+                self.released.wait(None);
+                if self.word().take_or_raise(THIN, 0) || self.spin(|| self.word().take_or_raise(THIN, 0)) {
+                    break;
+                }
+            }
         });
         thread.peer().awaited_monitor.store(0, Relaxed);
-        self.owner.store(thread.owner_index(), Relaxed);
+        self.word().raise(thread.lock_word);
     }
 
     /// The caller is the owner, and has left all but its first entry.
     fn release(&self) {
-        let next = self.has_notified.load(Relaxed).then(|| {
-            let mut waiters = self.waiters.lock();
-            self.has_notified.store(waiters.notified.len() > 1, Relaxed);
-            waiters.notified.pop_front()
+        let next = self.word().has(MonitorWord::NOTIFIED).then(|| {
+            let notified = &mut self.waiters.lock().notified;
+            if notified.len() <= 1 {
+                self.word().lower(MonitorWord::NOTIFIED);
+            }
+            notified.pop_front()
         });
-        self.owner.store(0, Relaxed);
-        // SAFETY: the caller owns the monitor, so the mutex is locked on its behalf.
-        unsafe { self.mutex.unlock() };
-        // Unlocking is an atomic exchange, so an entrant that is missed here finds the monitor free.
-        if self.has_unmounted_entrants.load(SeqCst) {
+        let flags = self.word().leave();
+        if flags & MonitorWord::SLEEPER != 0 {
+            self.released.set();
+        }
+        if flags & MonitorWord::UNMOUNTED != 0 {
             self.wake_unmounted();
         }
         if let Some(peer) = next.flatten() {
@@ -175,7 +208,7 @@ impl Obj<'_> {
     pub fn lock_owner(self) -> Option<u32> {
         let word = self.lock_word().load(Acquire);
         match monitor_of(word) {
-            Some(monitor) => Some(monitor.owner.load(Relaxed)).filter(|&owner| owner != 0),
+            Some(monitor) => Some(monitor.word().owner()).filter(|&owner| owner != 0),
             None if word & TAG_MASK == BIASED => (word & RECURSION_MASK != 0).then_some(protocol::owner(word)),
             None => (word & TAG_MASK == THIN).then_some(word >> OWNER_SHIFT),
         }
@@ -198,7 +231,7 @@ impl Thread {
             let (word, first) = (self.unbiased_word(object), self.lock_word ^ object.class().bias.first_lock());
             match LockWord(object.lock_word()).enter(word, self.lock_word, first) {
                 Attempt::Stale => {}
-                Attempt::NeedsMonitor => return inflate(self, object).try_enter(self.owner_index()),
+                Attempt::NeedsMonitor => return inflate(self, object).try_enter(self),
                 attempt => return attempt == Attempt::Entered,
             }
         }
@@ -212,20 +245,12 @@ impl Thread {
 
     fn spin_for_lock(&self, object: Handle) -> bool {
         let object = object.get(self);
-        if self.try_lock(object) {
-            return true;
-        }
-        let learned = monitor_of(LockWord(object.lock_word()).read()).map(|monitor| &monitor.spin_rounds);
-        let rounds = learned.map_or(THIN_SPIN_ROUNDS, |rounds| rounds.load(Relaxed));
-        let is_taken = (0..rounds).any(|round| {
-            (0..FIRST_SPIN << round).for_each(|_| std::hint::spin_loop());
-            self.try_lock(object)
-        });
-        let next = if is_taken { rounds + 1 } else { rounds - 1 };
-        if let Some(learned) = learned.filter(|_| SPIN_ROUNDS.contains(&next)) {
-            learned.store(next, Relaxed);
-        }
-        is_taken
+        let attempt = || self.try_lock(object);
+        attempt()
+            || match monitor_of(LockWord(object.lock_word()).read()) {
+                Some(monitor) => monitor.spin(attempt),
+                None => spin(THIN_SPIN_ROUNDS, attempt),
+            }
     }
 
     fn block_for_lock(&mut self, object: Handle) {
@@ -243,7 +268,7 @@ impl Thread {
     }
 
     fn unlock_inflated(&self, word: u32) -> bool {
-        let Some(monitor) = monitor_of(word).filter(|it| it.owner.load(Relaxed) == self.owner_index()) else {
+        let Some(monitor) = monitor_of(word).filter(|it| it.word().owner() == self.owner_index()) else {
             return false;
         };
         match monitor.recursion.load(Relaxed) {
@@ -308,13 +333,13 @@ impl Thread {
             }
         };
 
-        if monitor.try_enter(self.owner_index()) {
+        if monitor.try_enter(self) {
             peer.awaited_monitor.store(0, Relaxed);
             peer.set_status(self, Status::Runnable);
         } else {
             monitor.block(self);
         }
-        monitor.recursion.store(recursion, Relaxed);
+        monitor.set_recursion(recursion);
         monitor.users.fetch_sub(1, Relaxed);
         // A notified thread keeps its interrupt for later, so that the notification is not lost.
         if was_notified { Ok(()) } else { self.check_interrupt(None) }
@@ -330,7 +355,7 @@ impl Thread {
         for peer in waiters.waiting.drain(..count.min(waiters.waiting.len())) {
             peer.set_status(self, Status::Blocked);
             waiters.notified.push_back(peer);
-            monitor.has_notified.store(true, Relaxed);
+            monitor.word().raise(MonitorWord::NOTIFIED);
         }
         Ok(())
     }

@@ -165,3 +165,50 @@ impl LockWord<'_> {
         is_held
     }
 }
+
+/// The first word of a monitor: its owner's thin word, if it has an owner, and flags that call for a slow release.
+/// Compiled code changes it from 0 to its thin word and back, and so handles just the case with no flag.
+#[derive(Clone, Copy)]
+pub struct MonitorWord<'a>(pub &'a AtomicU32);
+
+impl MonitorWord<'_> {
+    /// The owner may have entered more than once.
+    pub const NESTED: u32 = RECURSION_ONE;
+    /// A thread sleeps until the next release.
+    pub const SLEEPER: u32 = RECURSION_ONE << 1;
+    /// These two stay across releases, while their queues hold a thread.
+    pub const NOTIFIED: u32 = RECURSION_ONE << 2;
+    pub const UNMOUNTED: u32 = RECURSION_ONE << 3;
+
+    /// 0 if it is free, or was taken with a bare [`THIN`] by a thread that has yet to add its index.
+    pub fn owner(self) -> u32 {
+        owner(self.0.load(Relaxed))
+    }
+
+    pub fn has(self, flag: u32) -> bool {
+        self.0.load(Relaxed) & flag != 0
+    }
+
+    pub fn is_held(self) -> bool {
+        self.has(THIN)
+    }
+
+    /// Takes the monitor if it is free, and else raises `flag` for its owner to find.
+    pub fn take_or_raise(self, thin: u32, flag: u32) -> bool {
+        let change = |word| Some(word | if word & THIN == 0 { thin } else { flag }).filter(|&new| new != word);
+        self.0.fetch_update(AcqRel, Relaxed, change).is_ok_and(|word| word & THIN == 0)
+    }
+
+    pub fn raise(self, bits: u32) {
+        self.0.fetch_or(bits, AcqRel);
+    }
+
+    pub fn lower(self, flag: u32) {
+        self.0.fetch_and(!flag, AcqRel);
+    }
+
+    /// Frees the monitor, and gives the word that it had.
+    pub fn leave(self) -> u32 {
+        self.0.fetch_and(Self::NOTIFIED | Self::UNMOUNTED, AcqRel)
+    }
+}

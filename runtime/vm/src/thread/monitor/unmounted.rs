@@ -10,10 +10,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicI32, fence};
 use std::time::Duration;
 
-use parking_lot::lock_api::RawMutex as _;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Monitor, inflate};
+use super::{Monitor, MonitorWord, inflate};
 use crate::stack::frozen::Pause;
 use crate::{Global, Handle, JResult, Obj, Thread, known_fields};
 
@@ -74,13 +73,12 @@ impl Monitor {
         } else {
             queues.entering.push_back(ticket)
         }
-        self.has_unmounted_entrants.store(true, SeqCst);
+        self.word().raise(MonitorWord::UNMOUNTED);
     }
 
     /// The owner may have left before it could see a new entrant.
     fn wake_if_free(&self) {
-        fence(SeqCst);
-        if !self.mutex.is_locked() {
+        if !self.word().is_held() {
             self.wake_unmounted();
         }
     }
@@ -93,7 +91,9 @@ impl Monitor {
             WOKEN.lock().push_back(ticket);
             ONE_WOKE.notify_one();
         }
-        self.has_unmounted_entrants.store(!entering.is_empty(), SeqCst);
+        if entering.is_empty() {
+            self.word().lower(MonitorWord::UNMOUNTED);
+        }
     }
 
     /// The caller is the owner, so its release wakes them.
@@ -185,7 +185,7 @@ impl Thread {
             let waiting = &mut waiters.unmounted.waiting;
             waiting.iter().position(|other| Arc::ptr_eq(other, &ticket)).and_then(|index| waiting.remove(index));
         }
-        if phase == Phase::Entering || !monitor.try_enter(self.owner_index()) {
+        if phase == Phase::Entering || !monitor.try_enter(self) {
             state_of(ticket.thread.get(self)).store(BLOCKING, SeqCst);
             if phase != Phase::Entering {
                 monitor.queue_entrant(&mut waiters.unmounted, Arc::clone(&ticket));
@@ -194,7 +194,7 @@ impl Thread {
             }
             return false;
         }
-        monitor.recursion.store(ticket.recursion, Relaxed);
+        monitor.set_recursion(ticket.recursion);
         monitor.users.fetch_sub(1, Relaxed);
         self.carrier.ended_wait = ticket.is_wait.then(|| ticket.thread.get(self).get(&IS_NOTIFIED) != 0);
         continuation.get(self).set(&TICKET, 0);
