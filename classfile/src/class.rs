@@ -153,6 +153,13 @@ impl<'a> ClassFile<'a> {
     }
 
     #[inline]
+    /// The entries of the constant pool, as the file has them.
+    pub fn pool_bytes(&self) -> &'a [u8] {
+        let mut reader = Reader::new(&self.bytes()[8..]);
+        ConstantPool::parse(self.bytes(), &mut reader)
+            .map_or(&[], |_| &self.bytes()[10..self.bytes().len() - reader.rest.len()])
+    }
+
     pub fn is_interface(&self) -> bool {
         self.access & access::INTERFACE != 0
     }

@@ -62,6 +62,15 @@ impl<'a> Code<'a> {
     }
 
     pub fn local_variables(&self, pool: &ConstantPool<'a>) -> impl Iterator<Item = LocalVariable> {
-        self.attributes.named(pool, "LocalVariableTable").filter_map(|it| Reader::new(it).table()).flatten()
+        self.variables_in(pool, "LocalVariableTable")
+    }
+
+    /// The variables of generic types, with their signatures for descriptors.
+    pub fn generic_variables(&self, pool: &ConstantPool<'a>) -> impl Iterator<Item = LocalVariable> {
+        self.variables_in(pool, "LocalVariableTypeTable")
+    }
+
+    fn variables_in(&self, pool: &ConstantPool<'a>, table: &str) -> impl Iterator<Item = LocalVariable> {
+        self.attributes.named(pool, table).filter_map(|it| Reader::new(it).table()).flatten()
     }
 }

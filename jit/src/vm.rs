@@ -189,6 +189,11 @@ pub struct TypeProfile {
 
 /// The compiler's view of the virtual machine, for the length of one compilation.
 pub trait Vm {
+    /// Whether a debugger may read any assigned local, and must see each exception in the interpreter.
+    fn is_debugged(&self) -> bool {
+        false
+    }
+
     fn class(&self, class: ClassId) -> ClassInfo<'_>;
     fn is_initialized(&self, class: ClassId) -> bool;
     fn is_subtype(&self, sub: ClassId, sup: ClassId) -> bool;

@@ -4,8 +4,10 @@
 
 use smallvec::SmallVec;
 
-use super::Blocks;
+use super::{Blocks, SlotKinds};
+use crate::class::Member;
 use crate::instruction::{Bci, Instruction};
+use crate::pool::ConstantPool;
 
 /// A set of one method's locals.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,11 +67,20 @@ pub struct Liveness {
 
 impl Liveness {
     pub fn new(blocks: &Blocks) -> Self {
+        Self::solve(blocks, None)
+    }
+
+    /// For a debugger, which may read any local that holds a value.
+    pub fn of_all_assigned(blocks: &Blocks, method: &Member, pool: &ConstantPool) -> Self {
+        Self::solve(blocks, Some((&SlotKinds::new(blocks, method, pool), pool)))
+    }
+
+    fn solve(blocks: &Blocks, kinds: Option<(&SlotKinds, &ConstantPool)>) -> Self {
         let mut this = Self { accesses: Vec::new(), blocks: Vec::with_capacity(blocks.len()) };
         // For each block, those that lead to it and whether they do so by throwing.
         let mut predecessors = vec![SmallVec::<[(u16, bool); 4]>::new(); blocks.len()];
         for index in 0..blocks.len() {
-            this.add_block(blocks, index);
+            this.add_block(blocks, index, kinds);
             blocks.successors(index).into_iter().for_each(|next| predecessors[next].push((index as u16, false)));
             blocks.handler_blocks(index).for_each(|handler| predecessors[handler].push((index as u16, true)));
         }
@@ -94,9 +105,21 @@ impl Liveness {
         this
     }
 
-    fn add_block(&mut self, blocks: &Blocks, index: usize) {
+    fn add_block(&mut self, blocks: &Blocks, index: usize, kinds: Option<(&SlotKinds, &ConstantPool)>) {
         let first = self.accesses.len();
+        let mut assigned = kinds.and_then(|(kinds, pool)| Some((kinds.at_entry(index)?.clone(), pool)));
         for at in blocks.instructions(index) {
+            // A debugger's reads count at the last moment: before the block ends, or a store may overwrite the value.
+            if let Some((frame, pool)) = &mut assigned {
+                let ending = match at.instruction {
+                    _ if at.next == blocks[index].end => 0..blocks.code.max_locals,
+                    Instruction::Store(kind, local) => local.saturating_sub(1)..local + kind.slots(),
+                    _ => 0..0,
+                };
+                let held = ending.filter(|&local| frame.locals[usize::from(local)].is_some());
+                self.accesses.extend(held.map(|local| Access { bci: at.bci, local, is_read: true }));
+                frame.step(&at.instruction, pool);
+            }
             let (local, is_read) = match at.instruction {
                 Instruction::Load(_, local) | Instruction::Increment(local, _) => (local, true),
                 Instruction::Store(_, local) => (local, false),

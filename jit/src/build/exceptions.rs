@@ -67,6 +67,9 @@ impl Builder<'_> {
         let (plan, base) = (self.scope.plan.clone(), usize::from(self.max_locals()));
         self.frame.top = base;
         self.frame.push_slot(exception);
+        if self.vm.is_debugged() {
+            return self.throw_in_interpreter(exception);
+        }
         for handler in
             plan.bytecode.code.handlers.into_iter().filter(|it| it.covers(self.scope.bci)).collect::<Vec<_>>()
         {

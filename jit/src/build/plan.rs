@@ -57,7 +57,11 @@ impl<'a> Plan<'a> {
                 Err(irreducible) => remove_side_entries(&mut nodes, &irreducible, limit),
             }
         };
-        let mut plan = Self { liveness: Liveness::new(&blocks), bytecode, blocks, nodes, order, loops: Vec::new() };
+        let liveness = match vm.is_debugged() {
+            true => Liveness::of_all_assigned(&blocks, &bytecode.member, bytecode.pool),
+            false => Liveness::new(&blocks),
+        };
+        let mut plan = Self { liveness, bytecode, blocks, nodes, order, loops: Vec::new() };
         plan.loops.resize_with(plan.order.len(), || None);
         let entries = if loops.is_empty() { Vec::new() } else { plan.count_entries(vm, method) };
         for range in &loops {

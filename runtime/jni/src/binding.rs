@@ -44,7 +44,8 @@ fn symbol_names(class: &[u8], name: &[u8], parameters: &[u8]) -> Vec<String> {
     [short].into_iter().chain(long).collect()
 }
 
-/// Looks a native method up in the libraries of its class's loader. Throws `UnsatisfiedLinkError` if none has it.
+/// Looks a native method up in the libraries of its class's loader, then in those of agents.
+/// Throws `UnsatisfiedLinkError` if none has it.
 pub fn bind(thread: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
     let (descriptor, loader) = (method.descriptor(), method.class().loader());
     let parameters = &descriptor[1..descriptor.len() - method.signature().result().len() - 1];
@@ -62,6 +63,12 @@ pub fn bind(thread: &mut Thread, method: &'static Method) -> JResult<NativeCode>
         if let Value::Long(address @ 1..) = found {
             return Ok(code_for(method, address as usize));
         }
+    }
+    let mut symbols = names.iter().flat_map(|name| CString::new(name.as_str()));
+    if let Some(address) =
+        thread.blocking(|| symbols.find_map(|name| crate::invocation::services().agent_function(&name)))
+    {
+        return Ok(code_for(method, address));
     }
     Err(thread.throw(&UNSATISFIED_LINK, format_args!("'{}'", method.source_form())))
 }

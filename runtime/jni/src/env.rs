@@ -29,7 +29,7 @@ impl Env {
     }
 
     #[inline]
-    pub(crate) fn address(self) -> usize {
+    pub fn address(self) -> usize {
         self.0.as_ptr() as usize
     }
 

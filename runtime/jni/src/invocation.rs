@@ -1,5 +1,6 @@
 //! `JavaVM`: how threads that C started join the VM and leave it.
 
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
@@ -18,6 +19,12 @@ pub trait Services: Sync {
 
     /// Waits for the other threads that are not daemons, and runs the shutdown hooks.
     fn destroy(&self, thread: &mut Thread);
+
+    /// A new `jvmtiEnv*`, if `version` is one of JVMTI.
+    fn tool_interface(&self, version: i32) -> Option<*const c_void>;
+
+    /// A function in any agent's library.
+    fn agent_function(&self, name: &CStr) -> Option<usize>;
 
     /// What a `java.lang.reflect.Method` or `Constructor` stands for.
     fn method_of(&self, reflected: Obj<'_>) -> &'static Method;
@@ -66,6 +73,11 @@ pub(crate) static JAVA_VM: JavaVm = JavaVm(&crate::table! {
     3 * [std::ptr::null::<()>()],
     1 * [destroy, attach::<false>, detach, get_env, attach::<true>],
 });
+
+/// The `JavaVM*`.
+pub fn java_vm() -> *const c_void {
+    std::ptr::from_ref(&JAVA_VM).cast()
+}
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -170,10 +182,14 @@ extern "C" fn destroy(_: &JavaVm) -> i32 {
     })
 }
 
-extern "C" fn get_env(_: &JavaVm, out: Out<Option<Env>>, version: i32) -> i32 {
+extern "C" fn get_env(_: &JavaVm, out: Out<usize>, version: i32) -> i32 {
+    if let Some(tools) = services().tool_interface(version) {
+        out.write(tools as usize);
+        return OK;
+    }
     let env =
         Env::current().ok_or(DETACHED).and_then(|env| versions().contains(&version).then_some(env).ok_or(BAD_VERSION));
-    out.write(env.ok());
+    out.write(env.map_or(0, Env::address));
     env.err().unwrap_or(OK)
 }
 

@@ -22,6 +22,6 @@ pub use binding::bind;
 pub use call::code_for;
 pub use env::{CText, Env, Status, ToC};
 pub use functions::functions;
-pub use invocation::{Services, attach_until_exit, install};
+pub use invocation::{Services, attach_until_exit, install, java_vm};
 pub use reference::Ref;
 pub use tables::{Entry, flatten};

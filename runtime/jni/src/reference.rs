@@ -48,7 +48,7 @@ impl Ref {
 
     /// A reference in the current local frame.
     #[inline(always)]
-    pub(crate) fn new_local(thread: &mut Thread, object: impl FnOnce(&Thread) -> Option<Obj<'_>>) -> Self {
+    pub fn new_local(thread: &mut Thread, object: impl FnOnce(&Thread) -> Option<Obj<'_>>) -> Self {
         let (address, floor) = (address_or_null(object(thread)), thread.native_handles);
         // SAFETY: no safepoint has passed since the address was read.
         Self::of((address != 0).then(|| unsafe { thread.reusing_handle(address, floor) }))

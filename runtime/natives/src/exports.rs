@@ -46,6 +46,12 @@ extern "C" fn JVM_IsForeignLinkerSupported() -> bool {
     true
 }
 
+/// The library warns of an agent that is loaded late, unless the command line has allowed that.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_PrintWarningAtDynamicAgentLoad() -> bool {
+    !rjit_vm::vm().options.given.contains(&"EnableDynamicAgentLoading")
+}
+
 /// Whether a container limits the process's memory or processors.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsContainerized() -> bool {
@@ -127,7 +133,7 @@ refused! {
     JVM_CreateThreadSnapshot JVM_CurrentCarrierThread JVM_EnsureMaterializedForStackWalk_func JVM_ExpandStackFrameInfo
     JVM_FindScopedValueBindings JVM_GetCDSConfigStatus JVM_GetClassFileVersion JVM_GetNextThreadIdOffset
     JVM_GetStackTrace JVM_IsContinuationsSupported JVM_IsFinalizationEnabled JVM_IsPreviewEnabled
-    JVM_NeedsClassInitBarrierForCDS JVM_PrintWarningAtDynamicAgentLoad JVM_RegisterContinuationMethods
+    JVM_NeedsClassInitBarrierForCDS JVM_RegisterContinuationMethods
     JVM_ReportFinalizationComplete JVM_ScopedValueCache JVM_SetCurrentThread JVM_SetScopedValueCache
     JVM_SetStackWalkContinuation JVM_SleepNanos JVM_TakeVirtualThreadListToUnblock JVM_VirtualThreadDisableSuspend
     JVM_VirtualThreadEnd JVM_VirtualThreadHideFrames JVM_VirtualThreadMount JVM_VirtualThreadPinnedEvent

@@ -1,9 +1,11 @@
-//! What the VM's core and JNI call back for.
+//! What the VM's core, JNI and JVMTI call back for.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
 
 use rjit_classfile::DynamicRef;
 use rjit_vm::native::NativeCode;
+use rjit_vm::thread::Peer;
 use rjit_vm::{Class, Field, Handle, Hooks, JResult, Method, Obj, Thread, fatal, vm};
 
 use crate::misc::unsafe_support;
@@ -77,6 +79,14 @@ impl rjit_jni::Services for Natives {
         launch::shut_down(thread);
     }
 
+    fn tool_interface(&self, version: i32) -> Option<*const c_void> {
+        rjit_jvmti::new_environment(version)
+    }
+
+    fn agent_function(&self, name: &CStr) -> Option<usize> {
+        rjit_jvmti::find_symbol(name)
+    }
+
     fn method_of(&self, reflected: Obj<'_>) -> &'static Method {
         members::method_of(reflected)
     }
@@ -91,5 +101,40 @@ impl rjit_jni::Services for Natives {
 
     fn reflect_field(&self, thread: &mut Thread, field: &'static Field) -> JResult<Handle> {
         members::new_field(thread, field)
+    }
+}
+
+impl rjit_jvmti::Host for Natives {
+    fn threads(&self, thread: &Thread) -> Vec<Handle> {
+        threads::all(thread)
+    }
+
+    fn peer_of(&self, object: Obj<'_>) -> Option<Arc<Peer>> {
+        threads::peer_of(object)
+    }
+
+    fn start(&self, thread: &mut Thread, object: Handle, body: Box<dyn FnOnce(&mut Thread) + Send>) -> JResult<()> {
+        threads::start_with(thread, object, |thread, _| {
+            body(thread);
+            Ok(())
+        })
+    }
+
+    fn system_group(&self) -> Handle {
+        launch::system_group()
+    }
+
+    fn properties(&self) -> Vec<(String, String)> {
+        launch::properties::with_words(|words| {
+            words.chunks(2).map(|it| (it[0].to_string(), it[1].to_string())).collect()
+        })
+    }
+
+    fn cpu_time(&self, peer: &Peer) -> Option<i64> {
+        crate::management::cpu_time(peer, true)
+    }
+
+    fn processor_count(&self) -> i32 {
+        crate::lang::system::processor_count()
     }
 }

@@ -116,7 +116,7 @@ pub fn adopt(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon
 /// The same, for every thread but the first, which the class library adds to its group.
 pub fn adopt_into_group(thread: &mut Thread, group: Handle, name: Option<Handle>, is_daemon: bool) -> JResult<()> {
     let object = adopt(thread, group, name, is_daemon)?;
-    crate::release::launcher::add_to_group(thread, group, object)
+    crate::release::launcher::add_to_group(thread, group, object).map(|()| rjit_jvmti::thread_starts(thread))
 }
 
 /// Reports a pending exception as uncaught, and lets the thread's object die.
@@ -131,6 +131,7 @@ pub fn end(thread: &mut Thread) {
     }
     let _ = EXIT.call(thread, &[object.into()]);
     thread.take_exception();
+    rjit_jvmti::thread_ends(thread);
     thread.synchronized(object, |thread| {
         thread.peer().set_status(thread, Status::Terminated);
         let mut live = LIVE.write();
@@ -198,6 +199,15 @@ pub fn run_attached(stack_size: usize, body: impl FnOnce(&mut Thread) -> JResult
 
 /// `Thread.start0`. It returns once the new thread is alive.
 pub fn start(thread: &mut Thread, object: Handle) -> JResult<()> {
+    start_with(thread, object, |thread, object| RUN.call(thread, &[object.into()]).map(drop))
+}
+
+/// The same, with `body` in place of the thread's `run` method.
+pub fn start_with(
+    thread: &mut Thread,
+    object: Handle,
+    body: impl FnOnce(&mut Thread, Handle) -> JResult<()> + Send + 'static,
+) -> JResult<()> {
     let size = stack_size(STACK_SIZE.of(object.get(thread)).max(0) as usize);
     let shared = Global::new(object.get(thread));
     let (report_start, started) = mpsc::sync_channel(1);
@@ -207,7 +217,8 @@ pub fn start(thread: &mut Thread, object: Handle) -> JResult<()> {
         become_alive(thread, object);
         let _ = report_start.send(());
         name_os_thread(thread);
-        RUN.call(thread, &[object.into()]).map(drop)
+        rjit_jvmti::thread_starts(thread);
+        body(thread, object)
     };
     match thread.blocking(|| spawn(size, move || drop(run_attached(size, run))).is_ok() && started.recv().is_ok()) {
         true => Ok(()),

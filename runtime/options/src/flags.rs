@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::options::{Launch, Mode, Options, Stream, Verification};
+use crate::options::{Agent, Launch, Mode, Options, Stream, Verification};
 use crate::settings::set_stack_size;
 use crate::value::Value;
 
@@ -151,8 +151,11 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
             ["-Xdiag"] Switch, "Show why the main class could not be loaded.", |o, _| o.set_property("sun.java.launcher.diag", "true");
             ["-Xdebug", "-Xnoagent", "-Xfuture", "-Xcheck:jni", "-verifyremote"] Switch, "Accepted, with no effect.", |_, _| {};
             ["-Xmaxf", "-Xminf", "-Xmaxjitcodesize", "--illegal-access=", "--finalization="] Joined("VALUE"), "Accepted, with no effect.", |_, _| {};
-            ["-javaagent:", "-agentlib:", "-agentpath:", "-Xrun"] Joined("AGENT"), "Refused: rjit loads no agents.",
-                |_, _| Err("rjit cannot load agents; run without it, or use the JDK's java")?;
+            ["-javaagent:"] Joined("JAR[=OPTIONS]"), "Run the premain method of a Java agent before the program.",
+                |o, jar| o.agents.push(Agent { library: "instrument".into(), is_path: false, options: Some(jar.into()) });
+            ["-agentlib:"] Joined("NAME[=OPTIONS]"), "Load a native agent, such as the debugger's jdwp.", |o, text| add_agent(o, text, b'=', false);
+            ["-agentpath:"] Joined("FILE[=OPTIONS]"), "Load a native agent from a file.", |o, text| add_agent(o, text, b'=', true);
+            ["-Xrun"] Joined("NAME[:OPTIONS]"), "The older form of -agentlib.", |o, text| add_agent(o, text, b':', false);
         },
     ),
 ];
@@ -169,7 +172,11 @@ fn choose<T: Clone>(text: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {
 }
 
 fn split_at_equals(text: &OsStr) -> (&OsStr, Option<&OsStr>) {
-    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    split_at(text, b'=')
+}
+
+fn split_at(text: &OsStr, separator: u8) -> (&OsStr, Option<&OsStr>) {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == separator).map(OsStr::from_bytes);
     (parts.next().unwrap_or_default(), parts.next())
 }
 
@@ -177,6 +184,11 @@ fn split_at_equals(text: &OsStr) -> (&OsStr, Option<&OsStr>) {
 pub(crate) fn add_numbered(options: &mut Options, prefix: &str, value: &OsStr) {
     let count = options.properties.iter().filter(|(key, _)| key.as_bytes().starts_with(prefix.as_bytes())).count();
     options.set_property(format!("{prefix}{count}"), value);
+}
+
+fn add_agent(options: &mut Options, text: &OsStr, separator: u8, is_path: bool) {
+    let (library, rest) = split_at(text, separator);
+    options.agents.push(Agent { library: library.into(), is_path, options: rest.map(Into::into) });
 }
 
 fn patch(options: &mut Options, rule: &OsStr) -> Result<(), String> {

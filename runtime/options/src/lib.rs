@@ -21,6 +21,6 @@ pub use help::{help, reference_page};
 pub use home::{HomeError, java_arguments, make_home};
 pub use jdk::{Jdk, JdkError};
 pub use log::Log;
-pub use options::{Assertions, Collector, Launch, MethodFilter, Mode, Options, Stream, Verification};
+pub use options::{Agent, Assertions, Collector, Launch, MethodFilter, Mode, Options, Stream, Verification};
 pub use parse::Environment;
 pub use settings::SettingValue;

@@ -87,6 +87,15 @@ impl Assertions {
     }
 }
 
+/// A native library that watches or changes the program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Agent {
+    /// A path, or else a name such as `jdwp`.
+    pub library: OsString,
+    pub is_path: bool,
+    pub options: Option<OsString>,
+}
+
 /// Patterns such as `java.util.*::get*`, where `*` matches any text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MethodFilter(pub(crate) Vec<String>);
@@ -183,6 +192,8 @@ options! {
     heap_dump_path: String,
     use_perf_data: bool = true,
     disable_attach: bool,
+    agents: Vec<Agent>,
+    dynamic_agents: bool = true,
     crash_on_out_of_memory: bool,
     stress_gc: bool,
     verify_heap: bool,

@@ -121,6 +121,11 @@ impl Options {
         if self.property("java.class.path").is_none() {
             self.set_property("java.class.path", if matches!(self.launch, Launch::Class(_)) { "." } else { "" });
         }
+        // Without such options the module is a root anyway, and the snapshot of the boot layer still serves.
+        let steers_modules = self.properties.iter().any(|(key, _)| key.as_bytes().starts_with(b"jdk.module."));
+        if steers_modules && self.agents.iter().any(|agent| agent.library == "instrument") {
+            flags::add_numbered(self, "jdk.module.addmods.", "java.instrument".as_ref());
+        }
         if !self.boot_append.is_empty() {
             let entries: Vec<_> = self.boot_append.iter().map(|entry| entry.as_os_str()).collect();
             self.set_property("jdk.boot.class.path.append", entries.join(OsStr::new(":")));

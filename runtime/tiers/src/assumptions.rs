@@ -33,7 +33,7 @@ impl Assumption {
         use Part::{Class, Method, Object};
         Some(match (fact.question, fact.operands, fact.answer[0]) {
             (Question::SoleTarget, [Class(class), Method(method)], Method(target)) => {
-                Self::Subtypes(class, Claim::Selects { method, target })
+                Self::Subtypes(class, Claim::Selects { method: method.original(), target: target.original() })
             }
             (Question::SoleSubtype, [Class(class), _], Class(subtype)) => Self::Subtypes(class, Claim::Is(subtype)),
             (Question::Field(position), [Object(site), Class(holder)], Object(target))

@@ -254,6 +254,11 @@ pub struct Bindings {
 }
 
 impl Bindings {
+    /// Whether the code holds only in this run, or code from another run does not hold here.
+    pub fn has_altered_methods(&self) -> bool {
+        rjit_vm::agent::is_listening() && self.methods.iter().any(|method| method.is_altered())
+    }
+
     pub fn value(&self, term: Term) -> Value {
         match term {
             Part::Nothing => Part::Nothing,

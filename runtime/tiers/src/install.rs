@@ -71,7 +71,10 @@ impl Tiering {
             Some(heap).filter(|heap| vm().options.max_code_size.is_none_or(|limit| heap.used() + bytes.len() <= limit));
         let block = block.and_then(|heap| heap.allocate(bytes.len())).ok_or(Refusal::CodeHeapIsFull)?;
 
-        let methods: Box<[_]> = compiled.methods.iter().map(|id| bindings.methods[id.0 as usize]).collect();
+        let lists_all_methods = rjit_vm::agent::tracks_methods();
+        let consulted = bindings.methods.iter().copied().filter(|_| lists_all_methods);
+        let methods: Box<[_]> =
+            compiled.methods.iter().map(|id| bindings.methods[id.0 as usize]).chain(consulted).collect();
         let mut classes: Vec<&Class> = compiled.classes.iter().map(|id| bindings.classes[id.0 as usize]).collect();
         // The code must go with any class that one of its facts names.
         let unloadable: Vec<_> = bindings.classes.iter().copied().filter(|class| class.is_unloadable()).collect();
@@ -81,7 +84,7 @@ impl Tiering {
         let objects: Box<[_]> = compiled.objects.iter().map(root).collect();
         compiled.link(&mut bytes, block.start, |symbol| match symbol {
             Symbol::Class(index) => classes[usize::from(index)].address() as usize,
-            Symbol::Method(index) => methods[usize::from(index)].address() as usize,
+            Symbol::Method(index) => methods[usize::from(index)].original().address() as usize,
             Symbol::Profile(index) => methods[usize::from(index)].ensure_profile().address() as usize,
             Symbol::Root(index) => objects[usize::from(index)].address() as usize,
             Symbol::Stub(stub) => stubs[STUBS.iter().position(|&known| known == stub).expect("every stub is listed")],
@@ -102,7 +105,8 @@ impl Tiering {
         let Target { method, loop_entry } = target;
         let (classes, state) = (classes.into(), Default::default());
         let code =
-            CompiledCode { method, loop_entry, id, block, frames, methods, classes, objects, state }.install(thread);
+            CompiledCode { method, loop_entry, id, block, frames, methods, lists_all_methods, classes, objects, state }
+                .install(thread);
         if loop_entry.is_none() && tier == Tier::Optimizing {
             method.tier_word().store(bytes.len() as u32, Relaxed);
         }

@@ -135,6 +135,10 @@ impl Tiers for Tiering {
         self.cache.as_ref().inspect(|cache| cache.forget_versions());
     }
 
+    fn methods_altered(&self, is_affected: &dyn Fn(&CompiledCode) -> bool) {
+        self.expect_retirement(is_affected, "an agent changed a method");
+    }
+
     fn code_freed(&self, code: &'static CompiledCode) {
         observer::OBSERVER.get().inspect(|observer| observer.freed(code));
         self.ledger.lock().forget_code(code);

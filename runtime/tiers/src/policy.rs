@@ -134,6 +134,9 @@ impl Tiering {
     }
 
     fn ceiling(&self, ledger: &Ledger, target: Target) -> Ceiling {
+        if target.method.has_breakpoints() {
+            return Ceiling::Interpreter;
+        }
         ledger.known_history(target).map_or(Ceiling::Optimizing, |history| history.ceiling).min(self.settings.ceiling)
     }
 

@@ -48,6 +48,8 @@ impl Findings {
                 append(classes, class)
             })),
             Part::Method(method) => {
+                // The compiled method stays as it is, since a loop of a replaced one may still be running.
+                let method = if methods.is_empty() { method } else { method.current() };
                 let number = *self.numbers.entry(method.address()).or_insert_with(|| append(methods, method));
                 self.term(thread, Part::Class(method.class()));
                 Part::Method(number)

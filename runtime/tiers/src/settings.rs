@@ -40,6 +40,14 @@ impl Settings {
         let mut disabled = Features::default();
         let is_disabled = |feature: &&Feature| options.disabled_passes.iter().any(|name| name == feature.name());
         Feature::ALL.iter().filter(is_disabled).for_each(|&feature| disabled.insert(feature));
+        // A debugger must find every object, and every lock, in its place.
+        let removing = [
+            Feature::DoEscapeAnalysis,
+            Feature::EliminateAllocations,
+            Feature::EliminateAutoBox,
+            Feature::EliminateLocks,
+        ];
+        removing.into_iter().filter(|_| rjit_vm::agent::is_debugged()).for_each(|feature| disabled.insert(feature));
         let is_eager = options.mode == Mode::Compiled;
         // `-Xcomp` is for testing the compiler, so it also reaches the later steps sooner.
         let scale = options.compile_threshold_scaling.max(0.0) * if is_eager { 0.1 } else { 1.0 };

@@ -12,6 +12,7 @@ use rjit_jit::{
     TypeProfile, Vm,
 };
 use rjit_vm::Class;
+use rjit_vm::agent;
 use rjit_vm::class::{Annotation, State, dispatch};
 use rjit_vm::link::resolve::FieldUse;
 use smallvec::{SmallVec, smallvec};
@@ -65,6 +66,12 @@ impl Session<'_> {
         ClassId(self.findings.borrow().number_of(self.method_at(method).class()))
     }
 
+    /// The class or version whose constant pool the method uses.
+    fn source(&self, id: MethodId) -> Option<ClassId> {
+        let method = self.method_at(id);
+        if method.is_revision() { self.number_class(method.source()) } else { Some(self.holder(id)) }
+    }
+
     fn describe_field(&self, holder: ClassId, field: &'static rjit_vm::Field) -> Field<'static> {
         Field {
             holder,
@@ -101,7 +108,7 @@ impl Session<'_> {
 
     /// Records the class that a member reference names. For most members that is all the cache must check.
     fn resolve_member_class(&self, at: At, index: u16) -> Option<ClassId> {
-        self.resolved_class(at, self.method_at(at.method).class().pool().member(index)?.class_index)
+        self.resolved_class(at, self.method_at(at.method).source().pool().member(index)?.class_index)
     }
 
     fn class_of_term(&self, question: Question, object: ObjectId) -> Option<ClassId> {
@@ -114,6 +121,10 @@ impl Session<'_> {
 }
 
 impl Vm for Session<'_> {
+    fn is_debugged(&self) -> bool {
+        agent::is_debugged()
+    }
+
     fn class(&self, id: ClassId) -> ClassInfo<'_> {
         let class = self.class_at(id);
         let component = class.component().map(|component| storage_of(component.java_type()));
@@ -169,9 +180,13 @@ impl Vm for Session<'_> {
             name: text(method.name()),
             descriptor: method.descriptor(),
             flags: method.access(),
-            is_boot: method.class().loader().is_boot(),
+            // An intrinsic would hide the agent's change from the program, or the change of thread from the agent.
+            is_boot: method.class().loader().is_boot()
+                && !method.is_altered()
+                && !(agent::is_listening() && method.name() == b"setCurrentThread"),
             force_inline: method.has(Annotation::ForceInline) || method.has(Annotation::CompiledLambdaForm),
             dont_inline: method.has(Annotation::DontInline)
+                || method.has_breakpoints()
                 || crate::settings::forbids_inlining(method)
                 || method.has_kernel(),
             is_caller_sensitive: method.has(Annotation::CallerSensitive),
@@ -186,11 +201,11 @@ impl Vm for Session<'_> {
     fn code(&self, method: MethodId) -> Option<Bytecode<'_>> {
         // The compiler trusts its input, which only linking verifies.
         let method = Some(self.method_at(method)).filter(|method| method.class().state() != State::Loaded)?;
-        Some(Bytecode { code: method.code()?, member: method.member(), pool: method.class().pool() })
+        Some(Bytecode { code: method.code()?, member: method.member(), pool: method.source().pool() })
     }
 
     fn resolved_class(&self, at: At, index: u16) -> Option<ClassId> {
-        self.class_for(Question::ClassEntry(index), self.holder(at.method))
+        self.class_for(Question::ClassEntry(index), self.source(at.method)?)
     }
 
     fn resolved_field(&self, at: At, index: u16) -> Option<Field<'_>> {
@@ -213,12 +228,12 @@ impl Vm for Session<'_> {
             }
             _ => self.describe_call(self.ask(Question::CallSite(at.bci), &operands)?, false)?,
         };
-        Some(Call { descriptor: caller.class().pool().descriptor(index)?, ..call })
+        Some(Call { descriptor: caller.source().pool().descriptor(index)?, ..call })
     }
 
     fn resolved_constant(&self, at: At, index: u16) -> Option<Constant> {
         use rjit_classfile::Constant as Entry;
-        let class = self.method_at(at.method).class();
+        let class = self.method_at(at.method).source();
         Some(match class.pool().get(index)? {
             Entry::Integer(value) => Constant::Int(value),
             Entry::Long(value) => Constant::Long(value),
@@ -228,7 +243,7 @@ impl Vm for Session<'_> {
             _ => {
                 // A literal that the program has not reached stays out of the string table.
                 class.resolved_constant(index)?;
-                let value = self.first(Question::ConstantEntry(index), &[Part::Class(self.holder(at.method).0)])?;
+                let value = self.first(Question::ConstantEntry(index), &[Part::Class(self.source(at.method)?.0)])?;
                 constant_in(value, class.pool().loadable_kind(index)?)?
             }
         })

@@ -144,7 +144,7 @@ impl Tiering {
         let rank = (counters::CLASSES_LOADED.get() as u32).max(replaced_rank.max(history.outworn_rank) + 1);
         drop(ledger);
 
-        let started = Instant::now();
+        let (started, alterations) = (Instant::now(), rjit_vm::agent::alterations());
         let mut request = Request { method: MethodId(0), osr_bci: target.loop_entry, tier, options };
         let (mut outcome, mut findings) = self.run_compiler(thread, compiler, target, &request, folds_call_sites);
         if matches!(outcome, Err(Error::TooLarge(_))) {
@@ -156,8 +156,9 @@ impl Tiering {
             observer.compiled(target, tier, started.elapsed(), outcome.as_ref().map(|_| findings.explanation()));
         }
         match outcome {
-            // The collector changed its barrier meanwhile. The target is asked for again if it stays hot.
+            // The collector changed its barrier meanwhile, or an agent a method. The target is asked for again if it stays hot.
             Ok(_) if request.options.snapshot_barrier != rjit_vm::gc::needs_snapshot_barrier() => {}
+            Ok(_) if alterations != rjit_vm::agent::alterations() => {}
             Ok(compiled) => {
                 self.reporter.compiled(number, target, tier, &compiled, started.elapsed());
                 self.deliver(thread, target, tier, rank, compiled, findings);
@@ -195,7 +196,11 @@ impl Tiering {
         mut findings: Findings,
     ) {
         let frames = PackedFrames::pack(&std::mem::take(&mut compiled.frames));
-        let entry = self.cache.as_ref().map(|cache| cache.prepare(thread, target, tier, &compiled, &frames, &findings));
+        let entry = self
+            .cache
+            .as_ref()
+            .filter(|_| !findings.bindings.has_altered_methods())
+            .map(|cache| cache.prepare(thread, target, tier, &compiled, &frames, &findings));
         let bindings = std::mem::take(&mut findings.bindings);
         let assumptions = findings.facts.iter().filter_map(|&fact| Assumption::behind(&bindings.fact(fact))).collect();
         let outcome = self.install(thread, target, Unit { tier, rank, compiled, frames, bindings, assumptions });

@@ -5,7 +5,9 @@
 //! - [`object`], [`known`], [`errors`] and [`Thread::call`]: Java's objects and methods, from Rust.
 //! - [`thread`]: threads, safepoints and monitors. [`gc`] joins them to the heap.
 //! - `interpreter`, [`profile`] and [`code`]: running methods. [`stack`] walks their frames.
+//! - [`agent`]: events, breakpoints and a debugger's view of frames.
 
+pub mod agent;
 pub mod arch;
 mod call;
 pub mod class;

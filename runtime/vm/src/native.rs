@@ -94,7 +94,8 @@ impl Method {
     }
 
     pub(crate) fn find_kernel(&self) -> Option<Kernel> {
-        self.class().loader().is_boot().then(|| crate::vm().hooks().kernel(self))?
+        let may_have_one = self.class().loader().is_boot() && !crate::agent::is_debugged();
+        may_have_one.then(|| crate::vm().hooks().kernel(self))?
     }
 
     /// Binds a native method, as `RegisterNatives` does, or unbinds it.

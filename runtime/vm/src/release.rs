@@ -37,6 +37,8 @@ pub enum Trait {
     MandatoryPrefixes,
     /// The library offers its boot layer for saving only while HotSpot dumps an archive.
     WithheldBootLayer,
+    /// To agents, a thread that waits to be notified does not contend for the monitor.
+    UncontendedWaits,
     /// The launcher runs programs of several source files, and has a flag for each form of `main`.
     SourcePrograms,
 }
@@ -53,7 +55,7 @@ impl Trait {
             | HandleReflection
             | DescribedMissingFields => 21,
             UnmountingMonitors | DescribedMirrors | RestrictedJni | CountedStackWalks | MandatoryPrefixes
-            | WithheldBootLayer | SourcePrograms | NamedSealingChecks => 25,
+            | WithheldBootLayer | SourcePrograms | UncontendedWaits | NamedSealingChecks => 25,
         };
         vm().jdk.release >= first_release
     }

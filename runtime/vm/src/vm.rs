@@ -98,6 +98,9 @@ pub trait Tiers: Sync {
     /// All code is about to be invalidated, as `gc::needs_snapshot_barrier` has come true. The world is stopped.
     fn barrier_changing(&self);
 
+    /// The code for which `is_affected` holds is about to be invalidated for an agent. The world is stopped.
+    fn methods_altered(&self, is_affected: &dyn Fn(&CompiledCode) -> bool);
+
     fn code_freed(&self, code: &'static CompiledCode);
 
     /// The method that the calling thread is compiling. A panic meanwhile is caught.
@@ -211,6 +214,15 @@ impl Vm {
     /// The entry of `-Xbootclasspath/a` from which a class of this package has been loaded.
     pub fn appended_location(&self, package: &[u8]) -> Option<&std::path::Path> {
         self.boot_path.appended_location(package)
+    }
+
+    /// Adds a folder or a jar to the end of `-Xbootclasspath/a`.
+    pub fn append_to_boot_path(&self, path: PathBuf) {
+        self.boot_path.append(path);
+    }
+
+    pub fn is_jar(&self, path: &std::path::Path) -> bool {
+        crate::class::open_jar(path).is_some()
     }
 
     /// Prints one line of `-Xlog`, decorated as HotSpot does.

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rjit_heap::Cause;
+use rjit_options::Agent;
 use rjit_vm::known::KnownMethod;
 use rjit_vm::{Thread, known_methods, vm};
 
@@ -24,18 +25,29 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 known_methods! {
     PROPERTIES = "jdk/internal/vm/VMSupport" "serializePropertiesToByteArray" "()[B";
+    AGENT_PROPERTIES = "jdk/internal/vm/VMSupport" "serializeAgentPropertiesToByteArray" "()[B";
 }
 
 type Answer = Result<String, String>;
 type Command = fn(&mut Thread, &str) -> Answer;
 
 /// The commands of `jcmd`. Each is given the rest of its line.
-const COMMANDS: [(&str, Command); 10] = [
+const COMMANDS: [(&str, Command); 11] = [
     ("GC.class_histogram", |thread, _| Ok(histogram::histogram(thread))),
     ("GC.heap_dump", |thread, line| dump_heap(thread, without_options(line))),
     ("GC.run", |thread, _| {
         thread.collect(Cause::Explicit);
         Ok(String::new())
+    }),
+    ("JVMTI.agent_load", |thread, line| {
+        let (file, options) =
+            line.split_once(' ').map_or((line, None), |(file, rest)| (file, Some(rest.trim_matches([' ', '"', '\'']))));
+        match file.ends_with(".jar") {
+            true => {
+                load_agent(thread, "instrument", false, Some(&options.map_or(file.into(), |it| format!("{file}={it}"))))
+            }
+            false => load_agent(thread, file, true, options),
+        }
     }),
     ("Thread.print", |thread, _| Ok(management::describe_threads(thread))),
     ("VM.command_line", |_, _| {
@@ -68,6 +80,11 @@ fn dump_heap(thread: &mut Thread, path: &str) -> Answer {
     Ok(format!("Dumping heap to {path} ...\n{outcome}"))
 }
 
+fn load_agent(thread: &mut Thread, library: &str, is_path: bool, options: Option<&str>) -> Answer {
+    let agent = Agent { library: library.into(), is_path, options: options.map(Into::into) };
+    rjit_jvmti::attach(thread, &agent).map(|result| format!("return code: {result}\n"))
+}
+
 fn flags(is_wanted: impl Fn(&str, bool) -> bool) -> String {
     let wanted = vm().options.settings().filter(|setting| is_wanted(setting.name, setting.was_given));
     let flags = wanted.map(|setting| match setting.value.as_str() {
@@ -84,12 +101,14 @@ fn text_from(thread: &mut Thread, method: &KnownMethod) -> Answer {
     Ok(String::from_utf8_lossy(bytes.ok_or("the class library gave no answer")?.get(thread).array().as_slice()).into())
 }
 
-fn answer(thread: &mut Thread, operation: &str, argument: &str) -> Answer {
+fn answer(thread: &mut Thread, [operation, argument, second, third]: [&str; 4]) -> Answer {
     let (name, line) = match operation {
         "jcmd" => argument.trim().split_once(' ').unwrap_or((argument.trim(), "")),
         "threaddump" => ("Thread.print", ""),
         "inspectheap" => ("GC.class_histogram", ""),
         "properties" => ("VM.system_properties", ""),
+        "agentProperties" => return text_from(thread, &AGENT_PROPERTIES),
+        "load" => return load_agent(thread, argument, second == "true", Some(third)),
         "dumpheap" => return dump_heap(thread, argument),
         "printflag" => return Ok(flags(|name, _| name == argument)),
         _ => return Err(format!("rjit does not support the operation {operation}")),
@@ -99,7 +118,7 @@ fn answer(thread: &mut Thread, operation: &str, argument: &str) -> Answer {
     command.1(thread, line.trim())
 }
 
-fn read_request(stream: &UnixStream) -> io::Result<[String; 2]> {
+fn read_request(stream: &UnixStream) -> io::Result<[String; 4]> {
     let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
     let mut size = size_of_val(&peer) as libc::socklen_t;
     // SAFETY: the pointers are to a `ucred` and its size.
@@ -112,8 +131,8 @@ fn read_request(stream: &UnixStream) -> io::Result<[String; 2]> {
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
     match &BufReader::new(stream.take(MAX_REQUEST_SIZE)).split(0).take(5).collect::<io::Result<Vec<_>>>()?[..] {
-        [version, operation, argument, _, _] if version == b"1" => {
-            Ok([operation, argument].map(|it| String::from_utf8_lossy(it).into()))
+        [version, operation, first, second, third] if version == b"1" => {
+            Ok([operation, first, second, third].map(|it| String::from_utf8_lossy(it).into()))
         }
         _ => Err(io::ErrorKind::InvalidData.into()),
     }
@@ -123,8 +142,8 @@ fn serve(thread: &mut Thread, listener: &UnixListener) -> rjit_vm::JResult<()> {
     let name = thread.new_string("Attach Listener")?;
     threads::adopt_into_group(thread, crate::launch::system_group(), Some(name), true)?;
     while let Ok((mut stream, _)) = thread.blocking(|| listener.accept()) {
-        if let Ok([operation, argument]) = thread.blocking(|| read_request(&stream)) {
-            let text = thread.scope(|thread| answer(thread, &operation, &argument));
+        if let Ok(request) = thread.blocking(|| read_request(&stream)) {
+            let text = thread.scope(|thread| answer(thread, request.each_ref().map(String::as_str)));
             let text = text.map_or_else(|error| format!("-1\n{error}\n"), |text| format!("0\n{text}"));
             let _ = thread.blocking(|| stream.write_all(text.as_bytes()));
         }

@@ -89,7 +89,7 @@ pub fn null_pointer_message(thread: &mut Thread, exception: Handle) -> JResult<O
     let top = backtrace::origin_of(exception.get(thread));
     let top = top.filter(|top| rjit_vm::vm().options.helpful_null_pointers && !top.method.is_native());
     let message = top.and_then(|JavaFrame { method, bci }| {
-        rjit_classfile::null_pointer_message(method.class().pool(), &method.member(), &method.code()?, bci)
+        rjit_classfile::null_pointer_message(method.source().pool(), &method.member(), &method.code()?, bci)
     });
     message.map(|message| thread.new_string(&*message)).transpose()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use rjit_jvmti::Phase;
 use rjit_vm::stack::backtrace;
 use rjit_vm::{Global, Handle, JResult, Thread, errors, known, known_classes, known_methods};
 
@@ -68,6 +69,7 @@ fn run_phases(thread: &mut Thread, install_tiers: fn(&mut Thread)) -> JResult<()
         // The library has said what is wrong with the modules.
         _ => super::halt(thread, 1),
     })?;
+    rjit_jvmti::enter_phase(thread, Phase::Start);
     PHASE_3.call(thread, &[]).map(drop)
 }
 
@@ -93,4 +95,5 @@ pub fn boot(thread: &mut Thread, install_tiers: fn(&mut Thread)) {
     }
     crate::misc::signal::dump_threads_on_quit();
     BOOTED.get_or_init(|| ());
+    rjit_jvmti::enter_phase(thread, Phase::Live);
 }

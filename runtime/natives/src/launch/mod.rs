@@ -25,7 +25,9 @@ pub fn launch(options: Options, jdk: Jdk, install_tiers: fn(&mut Thread)) -> ! {
     rjit_vm::thread::fences::prepare();
     misc::signal::survive_failed_writes();
     rjit_jni::install(&Natives);
+    rjit_jvmti::install(&Natives);
     Vm::create(options, jdk, &Natives).unwrap_or_else(|error| fail(error));
+    rjit_jvmti::load_given().unwrap_or_else(|error| fail(error));
     let stack_size = threads::stack_size(0);
     // The arguments and the environment may take a quarter of the first thread's stack.
     if stack_size + NATIVE_STACK_RESERVE <= first_thread_stack_limit() / 2 {
@@ -56,8 +58,8 @@ fn run(stack_size: usize, install_tiers: fn(&mut Thread)) -> ! {
     let status = i32::from(thread.scope(program::run).is_err());
     threads::end(thread);
     threads::wait_for_user_threads(thread);
-    // Registering a hook loads this class.
-    if SHUTDOWN.if_loaded().is_none() {
+    // Registering a hook loads this class. Agents hear of the end on a live thread.
+    if SHUTDOWN.if_loaded().is_none() && !rjit_vm::agent::is_listening() {
         halt(thread, status);
     }
     // SAFETY: every Java call has returned, and the reference is replaced.
@@ -83,6 +85,7 @@ pub fn shut_down(thread: &mut Thread) {
 /// Ends the process at once. Other threads are still running, so no C destructor may.
 pub fn halt(thread: &mut Thread, status: i32) -> ! {
     thread.take_exception();
+    rjit_jvmti::enter_phase(thread, rjit_jvmti::Phase::Dead);
     rjit_vm::watcher::WATCHER.get().inspect(|watcher| watcher.before_exit(thread));
     vm().tiers().inspect(|tiers| tiers.before_exit(thread));
     if vm().options.print_counters {

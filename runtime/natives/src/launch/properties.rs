@@ -18,8 +18,12 @@ fn library_path() -> String {
     )
 }
 
-/// Keys and values in turn. A later value replaces an earlier one.
 pub fn vm_properties(thread: &mut Thread) -> JResult<Handle> {
+    with_words(|words| string_array(thread, words.iter().map(|word| &**word)))
+}
+
+/// `read` gets keys and values in turn. A later value replaces an earlier one.
+pub fn with_words<R>(read: impl FnOnce(&[Cow<'_, str>]) -> R) -> R {
     let (options, jdk) = (&vm().options, &vm().jdk);
     let (home, release) = (jdk.home.to_string_lossy(), jdk.release.to_string());
     let (boot_libraries, libraries) = (format!("{home}/lib"), library_path());
@@ -45,8 +49,10 @@ pub fn vm_properties(thread: &mut Thread) -> JResult<Handle> {
     ];
     let compiler = (options.mode != Mode::Interpreted).then_some(["sun.management.compiler", "rjit Tiered Compiler"]);
     let given = options.properties.iter().flat_map(|(key, value)| [key, value]).map(|word| word.to_string_lossy());
-    let words: Vec<Cow<'_, str>> = own.into_iter().chain(compiler).flatten().map(Cow::from).chain(given).collect();
-    string_array(thread, words.iter().map(|word| &**word))
+    let from_agents = rjit_jvmti::properties().into_iter().flat_map(|(key, value)| [key, value]).map(Cow::from);
+    let words: Vec<Cow<'_, str>> =
+        own.into_iter().chain(compiler).flatten().map(Cow::from).chain(given).chain(from_agents).collect();
+    read(&words)
 }
 
 pub fn vm_arguments(thread: &mut Thread) -> JResult<Handle> {

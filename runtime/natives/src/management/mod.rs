@@ -17,6 +17,7 @@ use rjit_vm::{Thread, counters, intrinsics, vm};
 pub use self::dump::{describe_threads, print_threads};
 pub use self::memory::collected;
 use self::memory::{Manager, Pool};
+pub use threads::cpu_time;
 
 /// The interface of JDK 17, and that of 21 and 25.
 const VERSIONS: [i32; 2] = [0x2003_0000, 0x2004_0000];

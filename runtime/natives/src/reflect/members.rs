@@ -164,6 +164,7 @@ pub fn new_field(thread: &mut Thread, field: &'static Field) -> JResult<Handle> 
 
 /// A `Method`, or a `Constructor` for one.
 pub fn new_executable(thread: &mut Thread, method: &'static Method) -> JResult<Handle> {
+    let method = method.original();
     let fields = if method.is_constructor() { &CONSTRUCTORS } else { &METHODS };
     let (holder, attributes) = (method.class(), method.attributes());
     let object = fields.class.allocate(thread)?;

@@ -46,7 +46,10 @@ table! {
 
     "java/lang/Thread" {
         "currentCarrierThread" => |thread: &mut Thread| Returned::from(thread.carrier_thread()),
-        "setCurrentThread" => |thread: &mut Thread, _: Unused, object: Handle| thread.set_java_thread(object),
+        "setCurrentThread" => |thread: &mut Thread, _: Unused, object: Handle| {
+            thread.set_java_thread(object);
+            rjit_jvmti::thread_switched(thread);
+        },
         "yield0" => thread::yield_now,
         "sleep0" | "sleepNanos0" => threads::sleep,
         "getNextThreadIdOffset" => threads::address_of_next_id,
@@ -57,9 +60,11 @@ table! {
         "ensureMaterializedForStackWalk" => plain!(|_: Unused| ()),
     }
     "java/lang/VirtualThread" {
-        // No agent or recorder listens.
         "registerNatives" => plain!(()),
-        "notifyJvmtiStart" | "notifyJvmtiEnd" | "postPinnedEvent" => plain!(|_: Unused| ()),
+        "notifyJvmtiStart" => |thread: &mut Thread, _: Unused| rjit_jvmti::thread_starts(thread),
+        "notifyJvmtiEnd" => |thread: &mut Thread, _: Unused| rjit_jvmti::thread_ends(thread),
+        // Agents hear of mounting from `setCurrentThread`, and no recorder listens.
+        "postPinnedEvent" => plain!(|_: Unused| ()),
         "notifyJvmtiMount" | "notifyJvmtiUnmount" | "notifyJvmtiHideFrames" => plain!(|_: Unused, _: bool| ()),
         "notifyJvmtiDisableSuspend" | "notifyJvmtiHideFrames" => plain!(|_: bool| ()),
         "takeVirtualThreadListToUnblock" => threads::next_to_unblock,

@@ -101,6 +101,7 @@ fn applies() -> bool {
         |key: &[u8]| [&b"jdk.module."[..], b"jdk.system.module."].iter().any(|prefix| key.starts_with(prefix));
     options.share
         && options.boot_append.is_empty()
+        && rjit_jvmti::properties().is_empty()
         && options.property("java.home").is_none()
         && !options.properties.iter().any(|(key, _)| steers_modules(key.as_encoded_bytes()))
 }

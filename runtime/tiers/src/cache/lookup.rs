@@ -42,9 +42,10 @@ enum Failure {
     Refused(Refusal),
 }
 
-/// A security manager is asked about each class that a class resolves, which cached code would skip.
+/// A security manager is asked about each class that a class resolves, which cached code would skip. And the
+/// cache knows methods only as their classes were defined.
 fn is_barred(thread: &Thread, target: Target) -> bool {
-    !target.method.class().loader().is_boot() && thread.has_security_manager()
+    target.method.is_altered() || !target.method.class().loader().is_boot() && thread.has_security_manager()
 }
 
 impl Cache {
@@ -117,6 +118,9 @@ impl Cache {
         thread.scope(|thread| {
             let (bindings, assumptions) =
                 replay(thread, &self.names, &record, target.method).map_err(Failure::Blocked)?;
+            if bindings.has_altered_methods() {
+                return Err(Failure::Refused(Refusal::Outdone));
+            }
             let Body { tier, relocations, methods, classes, objects, code, frames } =
                 postcard::from_bytes(rest).map_err(|_| Failure::Damaged)?;
             let compiled =

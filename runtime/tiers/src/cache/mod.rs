@@ -95,7 +95,7 @@ fn configuration(settings: &Settings) -> io::Result<u64> {
     let mut features = FeatureList(&mut parts);
     cranelift_native::infer_native_flags(&mut features).map_err(io::Error::other)?;
     parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
-    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager);
+    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, rjit_vm::agent::is_debugged());
     Ok(xxh3_64(&postcard::to_extend(&shape, parts).map_err(io::Error::other)?))
 }
 
@@ -186,6 +186,7 @@ impl Cache {
 
     /// What earlier runs saw, as far as its classes are loaded. Handles of `thread` keep those.
     pub fn saved_profile(&self, thread: &Thread, method: &Method) -> Option<Observations<&'static Class>> {
+        let method = Some(method).filter(|method| !method.is_revision())?;
         let saved: Observations<TypeName> =
             postcard::from_bytes(&self.recall(self.profile_key(thread, method))?).ok()?;
         let mut names = self.names.lock();

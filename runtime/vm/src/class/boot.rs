@@ -23,9 +23,17 @@ struct PathEntry {
     jar: OnceLock<Option<Mutex<ZipArchive<BufReader<File>>>>>,
 }
 
+pub(crate) fn open_jar(path: &Path) -> Option<ZipArchive<BufReader<File>>> {
+    ZipArchive::new(BufReader::new(File::open(path).ok()?)).ok()
+}
+
 impl PathEntry {
+    fn new(module: Option<String>, path: PathBuf) -> &'static Self {
+        Box::leak(Box::new(Self { module, path, jar: OnceLock::new() }))
+    }
+
     fn read(&self, file_name: &str) -> Option<Vec<u8>> {
-        let open = || ZipArchive::new(BufReader::new(File::open(&self.path).ok()?)).ok().map(Mutex::new);
+        let open = || open_jar(&self.path).map(Mutex::new);
         let Some(jar) = self.jar.get_or_init(open) else { return std::fs::read(self.path.join(file_name)).ok() };
         let mut bytes = Vec::new();
         jar.lock().by_name(file_name).ok()?.read_to_end(&mut bytes).ok()?;
@@ -35,9 +43,9 @@ impl PathEntry {
 
 pub(crate) struct BootPath {
     pub(crate) image: Image,
-    entries: Vec<PathEntry>,
+    entries: Mutex<Vec<&'static PathEntry>>,
     /// The entry of the appended path that each package first came from.
-    appended_packages: Mutex<Vec<(Box<[u8]>, usize)>>,
+    appended_packages: Mutex<Vec<(Box<[u8]>, &'static Path)>>,
 }
 
 /// A class file, and the path entry that it came from.
@@ -51,8 +59,12 @@ impl BootPath {
     pub fn open(image: &Path, options: &rjit_options::Options) -> io::Result<Self> {
         let patches = options.patches.iter().map(|(module, path)| (Some(module.clone()), path.clone()));
         let entries = patches.chain(options.boot_append.iter().map(|path| (None, path.clone())));
-        let entries = entries.map(|(module, path)| PathEntry { module, path, jar: OnceLock::new() }).collect();
+        let entries = Mutex::new(entries.map(|(module, path)| PathEntry::new(module, path)).collect());
         Ok(Self { image: Image::open(image)?, entries, appended_packages: Mutex::default() })
+    }
+
+    pub fn append(&self, path: PathBuf) {
+        self.entries.lock().push(PathEntry::new(None, path));
     }
 
     /// Whether the class being defined came from this path, and not from a program.
@@ -76,11 +88,12 @@ impl BootPath {
     }
 
     fn read(&self, module: Option<&str>, name: &[u8]) -> io::Result<Option<Found<'_>>> {
-        for (index, entry) in self.entries.iter().enumerate().filter(|(_, entry)| entry.module.as_deref() == module) {
+        let entries = self.entries.lock().clone();
+        for entry in entries.into_iter().filter(|entry| entry.module.as_deref() == module) {
             if let Some(bytes) = entry.read(&format!("{}.class", mutf8::to_str(name))) {
                 let package = split_package(name).0;
                 if module.is_none() && self.appended_location(package).is_none() {
-                    self.appended_packages.lock().push((package.into(), index));
+                    self.appended_packages.lock().push((package.into(), &entry.path));
                 }
                 return Ok(Some((bytes.into(), entry.path.to_str())));
             }
@@ -91,6 +104,6 @@ impl BootPath {
 
     /// The entry of the appended path from which a class of this package has been loaded.
     pub fn appended_location(&self, package: &[u8]) -> Option<&Path> {
-        self.appended_packages.lock().iter().find(|row| *row.0 == *package).map(|row| &*self.entries[row.1].path)
+        self.appended_packages.lock().iter().find(|row| *row.0 == *package).map(|row| row.1)
     }
 }

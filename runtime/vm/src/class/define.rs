@@ -12,6 +12,7 @@ use rjit_heap::{Root, RootKind, Shape};
 use super::dispatch::{Entry, Overrider, new_interface_table};
 use super::layout::{Layout, Statics};
 use super::{ALL, Class, Field, IS_MIRROR, Loader, Method, Module, State, split_package};
+use crate::agent::{self, Event, Transformed};
 use crate::known::Reference;
 use crate::link::access as access_control;
 use crate::metadata::{self, Link};
@@ -49,7 +50,7 @@ pub struct Hidden {
 }
 
 /// A class file's bytes. They are freed with this, unless a class takes them over.
-struct FileBytes(*mut [u8]);
+pub(super) struct FileBytes(pub *mut [u8]);
 
 impl Drop for FileBytes {
     fn drop(&mut self) {
@@ -70,12 +71,17 @@ impl Loader {
         if !self.is_boot() {
             crate::gc::check_metadata_limit(thread, bytes.len())?;
         }
+        let Transformed { bytes, base } = match agent::agents().filter(|_| how.hidden.is_none()) {
+            Some(agents) => agents.transform(thread, self, how, bytes),
+            None => Transformed { bytes, base: None },
+        };
         let bytes = FileBytes(Box::into_raw(bytes));
         // SAFETY: the bytes last until `bytes` is dropped, or else as long as the class.
         let file = self.parse(thread, unsafe { &*bytes.0 }, how)?;
         let class = self.derive(thread, file, how)?;
         metadata::charge(bytes.0.len() as isize);
         std::mem::forget(bytes);
+        class.set_base_file(base);
 
         let Some(mirror) = thread.rooted(class.mirror).map(|mirror| thread.handle(mirror)) else {
             class.announce(how.source);
@@ -94,6 +100,7 @@ impl Loader {
             ADD_CLASS.call(thread, &[loader.into(), mirror.into()])?;
         }
         class.announce(how.source);
+        agent::notify(thread, Event::ClassLoaded(class));
         Ok(class)
     }
 
@@ -402,6 +409,7 @@ impl Blueprint<'_> {
             depth,
             initializing_thread: AtomicU32::new(0),
             nest_host: Link::empty(),
+            history: Link::empty(),
             java_type: self.java_type,
             is_unloadable: self.is_unloadable,
             file: self.file,

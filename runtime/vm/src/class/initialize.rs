@@ -39,7 +39,9 @@ impl Class {
         self.constrain_overrides(thread)?;
         vm().tiers().inspect(|tiers| tiers.class_linked(thread, self));
         // Another thread may have got further meanwhile.
-        let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Relaxed);
+        if self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Relaxed).is_ok() {
+            crate::agent::notify(thread, crate::agent::Event::ClassLinked(self));
+        }
         Ok(())
     }
 
@@ -120,7 +122,7 @@ impl Class {
 
     fn run_initializers(&'static self, thread: &mut Thread) -> JResult<()> {
         thread.check_stack()?;
-        if self.has_constant_fields {
+        if self.newest().has_constant_fields {
             self.set_constant_fields(thread)?;
         }
         if !self.is_interface() {
@@ -144,7 +146,8 @@ impl Class {
 
     fn set_constant_fields(&'static self, thread: &mut Thread) -> JResult<()> {
         for field in self.fields().iter().filter(|field| field.is_static()) {
-            let bits = match field.attributes().constant_value(self.pool()) {
+            let described = self.newest().file().and_then(|file| Some((file.field(field.position())?, &file.pool)));
+            let bits = match described.and_then(|(member, pool)| member.attributes.constant_value(pool)) {
                 Some(Constant::Integer(value)) => value as u64,
                 Some(Constant::Long(value)) => value as u64,
                 Some(Constant::Float(value)) => value.to_bits().into(),

@@ -71,6 +71,8 @@ pub struct Method {
     /// What an interpreted caller enters. It is empty before the first call and while there is compiled code.
     pub(crate) interpreter_entry: Link<Translation>,
     class: u32,
+    /// See [`Self::source`].
+    pub(super) source: u32,
     /// See [`signature_hash`].
     pub(super) hash: u32,
     /// In the virtual table, or for an interface's method in its table; else [`Method::NO_INDEX`].
@@ -102,6 +104,9 @@ pub(crate) struct Activity {
     tier_word: AtomicU32,
     pub profile: OnceLock<Profile>,
     pub native: Link<NativeCode>,
+    /// For an original, the current revision if there is one. For a revision, the original.
+    pub other_version: Link<Method>,
+    pub breakpoints: Link<crate::agent::Breakpoints>,
     pub kernel: Option<Kernel>,
     /// (bytecode, reason, count); the lock also orders changes of the entries.
     traps: Mutex<Vec<(Bci, Reason, u32)>>,
@@ -136,6 +141,7 @@ impl Method {
             entry: AtomicUsize::new(crate::arch::activation_code().start),
             interpreter_entry: Link::empty(),
             class,
+            source: class,
             hash: signature_hash(member.name, member.descriptor),
             index: Self::NO_INDEX,
             activity: Link::empty(),
@@ -151,8 +157,17 @@ impl Method {
         }
     }
 
-    pub(super) fn in_class(self, class: u32) -> Self {
-        Self { class, ..self }
+    /// A revision has its class already.
+    pub(super) fn in_class(self, source: u32) -> Self {
+        Self { class: if self.class == 0 { source } else { self.class }, source, ..self }
+    }
+
+    /// The same method in another class file, which has no address yet.
+    pub(super) fn revision(&'static self, position: usize, member: &Member) -> Self {
+        let activity = metadata::allocate(Activity { other_version: Link::new(Some(self)), ..Activity::default() });
+        let method = Self::new(self.class, position, member);
+        method.argument_plan.set(member.descriptor, self.is_static());
+        Self { index: self.index, activity: Link::new(Some(activity)), ..method }
     }
 
     /// A stand-in for this method, with another descriptor if it is a linker.
@@ -175,12 +190,12 @@ impl Method {
     }
 
     pub fn name(&self) -> &'static [u8] {
-        self.class().pool().utf8(self.name_index).unwrap_or_default()
+        self.source().pool().utf8(self.name_index).unwrap_or_default()
     }
 
     pub fn descriptor(&self) -> &'static [u8] {
         let own = self.special.and_then(|_| self.activity.get()?.descriptor);
-        own.or_else(|| self.class().pool().utf8(self.descriptor_index)).unwrap_or_default()
+        own.or_else(|| self.source().pool().utf8(self.descriptor_index)).unwrap_or_default()
     }
 
     pub fn signature(&self) -> MethodDescriptor<'static> {
@@ -191,7 +206,7 @@ impl Method {
         self.hash == other.hash && self.name() == other.name() && self.descriptor() == other.descriptor()
     }
 
-    /// Its index in [`Class::methods`].
+    /// Its index in [`Class::methods`] of its source.
     pub fn position(&self) -> usize {
         self.position.into()
     }
@@ -262,7 +277,7 @@ impl Method {
         if bits == 0 {
             bits = ANNOTATIONS_ARE_READ;
             if self.class().loader().is_privileged() {
-                for name in self.attributes().annotation_types(self.class().pool()) {
+                for name in self.attributes().annotation_types(self.source().pool()) {
                     bits |= ANNOTATION_TYPES.iter().position(|&known| known == name).map_or(0, |index| 1 << index);
                 }
             }
@@ -286,7 +301,7 @@ impl Method {
     }
 
     pub fn member(&self) -> Member<'static> {
-        self.class().file().and_then(|file| file.method(self.position())).expect("a method is in its class's file")
+        self.source().file().and_then(|file| file.method(self.position())).expect("a method is in its class's file")
     }
 
     pub fn attributes(&self) -> Attributes<'static> {
@@ -295,12 +310,13 @@ impl Method {
 
     /// The bytecode that every tier runs, and that every bytecode index in the runtime refers to.
     pub fn code(&self) -> Option<Code<'static>> {
-        let code = self.class().inlined_code(self.position()).or_else(|| self.member().code(self.class().pool()));
+        let code = self.source().inlined_code(self.position()).or_else(|| self.member().code(self.source().pool()));
         code.filter(|_| self.special.is_none())
     }
 
     pub fn line_of(&self, bci: Bci) -> Option<u16> {
-        self.code()?.line_of(self.class().pool(), bci)
+        let described = self.description();
+        described.code()?.line_of(described.source().pool(), bci)
     }
 
     /// Panics unless an instruction starts there.
@@ -314,7 +330,7 @@ impl Method {
         let (Instruction::Invoke(_, index) | Instruction::InvokeDynamic(index)) = self.instruction_at(bci) else {
             return JavaType::Void;
         };
-        self.class().pool().descriptor(index).map_or(JavaType::Void, |text| MethodDescriptor::new(text).return_type())
+        self.source().pool().descriptor(index).map_or(JavaType::Void, |text| MethodDescriptor::new(text).return_type())
     }
 
     #[inline]
@@ -364,18 +380,21 @@ impl Method {
         self.update_entries();
     }
 
-    /// Points both entries at the compiled code if there is some, else at the interpreter.
+    /// Points both entries of the original at the compiled code if there is some, else at the interpreter.
     pub(crate) fn update_entries(&self) {
-        let activity = self.activity();
-        let _ordered = activity.traps.lock();
+        let original = self.original();
+        let _ordered = original.activity().traps.lock();
+        let activity = original.current().activity();
         let code = activity.compiled.get();
         let stub = match (activity.kernel, activity.native.get()) {
+            // These stubs look in the original's activity.
+            _ if original.current() != original => crate::arch::activation_code().start,
             (Some(_), _) => crate::arch::kernel_entry(),
             (_, Some(_)) => crate::arch::native_entry(),
             _ => crate::arch::activation_code().start,
         };
-        self.entry.store(code.map_or(stub, CompiledCode::address), Release);
-        self.interpreter_entry.set(activity.translation_in_use().filter(|_| code.is_none()));
+        original.entry.store(code.map_or(stub, CompiledCode::address), Release);
+        original.interpreter_entry.set(activity.translation_in_use().filter(|_| code.is_none()));
     }
 
     pub fn record_trap(&self, bci: Bci, reason: Reason) {

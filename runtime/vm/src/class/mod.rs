@@ -4,6 +4,7 @@
 //! [`initialize`] links and initializes it, and [`unload`] ends it.
 
 mod boot;
+mod compare;
 mod constraints;
 pub mod define;
 pub mod dispatch;
@@ -15,6 +16,7 @@ pub mod loader;
 mod method;
 pub mod module;
 pub mod prepared;
+pub mod redefine;
 mod synthetic;
 pub(crate) mod unload;
 
@@ -29,7 +31,7 @@ use rjit_abi::layout::class as abi;
 use rjit_classfile::{ClassFile, ConstantPool, JavaType, access, descriptor};
 use rjit_heap::{Root, RootKind, Shape};
 
-pub(crate) use boot::BootPath;
+pub(crate) use boot::{BootPath, open_jar};
 pub use field::Field;
 pub use loader::Loader;
 pub use method::{Annotation, Linker, Method};
@@ -92,6 +94,8 @@ pub struct Class {
     /// The index of the thread that runs the initializer.
     initializing_thread: AtomicU32,
     pub(crate) nest_host: Link<Class>,
+    /// Empty unless an agent has changed the class.
+    history: Link<redefine::History>,
     /// `Reference` unless this is a primitive type.
     java_type: JavaType,
     is_unloadable: bool,
@@ -398,11 +402,11 @@ impl Class {
 
     /// A root that keeps `object` alive for as long as this class is loaded.
     pub fn retain(&self, object: Obj<'_>) -> Root {
-        if !self.is_unloadable {
+        if !self.identity().is_unloadable {
             return Root::new(object.address(), RootKind::Strong);
         }
         let root = Root::new(object.address(), RootKind::Owned);
-        self.ties.lock().roots.push(root);
+        self.identity().ties.lock().roots.push(root);
         root
     }
 

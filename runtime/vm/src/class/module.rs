@@ -115,6 +115,12 @@ impl Module {
         }
     }
 
+    /// The modules of all loaders. They stay valid until the next safepoint.
+    pub fn all() -> Vec<&'static Module> {
+        let loaders = super::loader::LOADERS.lock();
+        [vm().boot_loader()].iter().chain(&*loaders).flat_map(|loader| loader.modules.lock().clone()).collect()
+    }
+
     /// The module that a `java.lang.Module` stands for.
     pub fn of(object: Obj<'_>) -> &'static Module {
         match object.get(&VM_MODULE) {

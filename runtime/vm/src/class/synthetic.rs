@@ -12,7 +12,7 @@ use crate::{JResult, Thread, errors, known, vm};
 
 const MAX_DIMENSIONS: usize = 255;
 
-fn primitive_blueprint(java_type: JavaType) -> Blueprint<'static> {
+pub(super) fn primitive_blueprint(java_type: JavaType) -> Blueprint<'static> {
     Blueprint {
         name: java_type.name().as_bytes(),
         access: access::PUBLIC | access::FINAL | access::ABSTRACT,

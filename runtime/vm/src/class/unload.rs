@@ -21,7 +21,9 @@ impl Class {
 
     /// # Safety
     /// Nothing refers to the class any more, and its interface tables are already freed.
-    unsafe fn free(&'static self) {
+    pub(super) unsafe fn free(&'static self) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.free_history() };
         self.ties.lock().roots.iter().chain([&self.mirror]).for_each(|root| root.free());
         let bytes = self.file.as_ref().map(|file| std::ptr::from_ref(file.bytes()).cast_mut());
         let below = vtable_size(self.vtable_length as usize);
@@ -57,6 +59,7 @@ impl Method {
                 .filter_map(|link| link.get())
                 .for_each(|t| t.free());
             activity.profile.get().inspect(|profile| profile.free());
+            activity.breakpoints.get().inspect(|breakpoints| breakpoints.free());
             activity.native.get().inspect(|native| metadata::free(*native));
             metadata::free(activity);
         }
@@ -95,7 +98,7 @@ pub(crate) fn unlink_dead(world: &mut World, is_live: &dyn Fn(u32) -> bool) -> U
     live_loaders.iter().for_each(|loader| loader.classes.write().retain(|class| !is_dead(class)));
     for class in all.iter() {
         class.ties.lock().subtypes.retain(|subtype| !is_dead(subtype));
-        for method in class.methods {
+        for method in class.methods.iter().chain(class.versions().into_iter().flat_map(Class::methods)) {
             method.profile().inspect(|profile| profile.forget_classes(method, &is_dead));
         }
     }

@@ -47,7 +47,8 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
             };
             let values =
                 |locations: &[Location]| locations.iter().map(|&l| read(thread, l)).collect::<SmallVec<[u64; 16]>>();
-            let (locals, stack, locks) = (values(locals), values(stack), values(locks));
+            let (mut locals, stack, locks) = (values(locals), values(stack), values(locks));
+            thread.assign_locals(frame.record.caller().address(), scopes.len() - 1 - depth, &mut locals);
             activation::rebuild(thread, method_of(scope), scope.bci, position, exception.is_some(), &locals, &stack);
             for address in locks {
                 let is_elided = frame.site.elided_locks.checked_shr(lock_index).is_some_and(|bits| bits & 1 != 0);

@@ -35,6 +35,8 @@ pub struct CompiledCode {
     pub block: Range<usize>,
     pub frames: PackedFrames,
     pub methods: Box<[&'static Method]>,
+    /// Whether `methods` ends with every method that the compiler looked at, as an agent needs.
+    pub lists_all_methods: bool,
     /// Every class that the code or its tables name. When one is unloaded, the code goes too.
     pub classes: Box<[&'static Class]>,
     /// From [`CompiledCode::root_for`].

@@ -86,6 +86,7 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
     code::sweep_retired(world);
     let mut roots = Roots { world, unloaded: Unloaded::default() };
     let before = vm().heap.statistics();
+    crate::agent::agents().inspect(|agents| agents.collecting(false));
     let collection = vm().heap.collect(cause, &mut roots);
     roots.unloaded.free();
     counters::COLLECTIONS.add(1);
@@ -93,6 +94,7 @@ pub fn collect_stopped(thread: &Thread, world: &mut World, cause: Cause) {
     counters::MIXED_COLLECTIONS.add((collection.kind == CollectionKind::Mixed).into());
     crate::watcher::WATCHER.get().inspect(|watcher| watcher.collected(&collection));
     vm().hooks().collected(&collection, &before);
+    crate::agent::agents().inspect(|agents| agents.collecting(true));
     idle::watch(collection.committed);
     if let Some((class, clock)) =
         SOFT_REFERENCE.if_loaded().and_then(|class| Some((class, class.field_named("clock")?)))

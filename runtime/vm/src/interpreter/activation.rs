@@ -9,7 +9,7 @@ use rjit_classfile::{Bci, JavaType};
 use super::frame::InterpretedFrame;
 use super::invoke::RESULT_FROM_END;
 use super::op::{Exit, Handler, Op, Slots, handlers};
-use super::{Translation, arguments, slow};
+use super::{Translation, arguments, probe, slow};
 use crate::{Handle, JResult, Method, Obj, Thread, arch, metadata};
 
 pub(crate) type Step = unsafe extern "C" fn(&mut Thread) -> Exit;
@@ -144,7 +144,7 @@ pub(super) unsafe fn call_compiled(thread: &mut Thread, method: &Method, entry: 
 pub(crate) unsafe fn call(thread: &mut Thread, method: &'static Method, arguments: &[u64]) -> JResult<u64> {
     // SAFETY: the arguments suit the method, and each way in finds the stack as it expects.
     unsafe {
-        match method.compiled_entry().map_or_else(|| method.body(thread), Ok) {
+        match method.entry_for(thread).map_or_else(|| method.body(thread), Ok) {
             Ok(code) => {
                 arguments::for_each(thread, method, |slot, value| *value = *arguments.get_unchecked(slot));
                 call_entry(thread, method, code)
@@ -219,6 +219,10 @@ fn catch(thread: &mut Thread) -> Exit {
             thread.interpreter.pop();
             return Exit::Throw;
         }
+        let is_debugged = crate::agent::is_debugged();
+        if let Some(exit) = is_debugged.then(|| probe::report_throw(thread)).flatten() {
+            return exit;
+        }
         let translation = frame.translation();
         if let Some(bci) = frame.bytecode_index() {
             if translation.style.is_profiled {
@@ -230,32 +234,54 @@ fn catch(thread: &mut Thread) -> Exit {
                 // SAFETY: a method with a handler has an operand stack.
                 unsafe { frame.slots.set(translation.max_locals.into(), std::mem::take(&mut thread.exception)) };
                 thread.interpreter.top = InterpretedFrame::at(translation.start_of(handler, 0), frame.slots);
+                if is_debugged {
+                    probe::report_catch(thread);
+                }
                 return Exit::Continue;
             }
         }
-        for record in thread.interpreter.locks.split_off(thread.interpreter.first_lock()).iter().rev() {
-            // SAFETY: lock records are roots.
-            unsafe { Obj::at(record.object) }.map(|object| thread.unlock(object));
+        if is_debugged {
+            probe::report_unwinding(thread);
         }
+        release_locks(thread);
         thread.interpreter.pop();
     }
 }
 
-/// A catch type that fails to resolve replaces the exception with its error.
+/// Those of the top frame.
+pub(super) fn release_locks(thread: &mut Thread) {
+    for record in thread.interpreter.locks.split_off(thread.interpreter.first_lock()).iter().rev() {
+        // SAFETY: lock records are roots.
+        unsafe { Obj::at(record.object) }.map(|object| thread.unlock(object));
+    }
+}
+
+/// For the pending exception.
 fn find_handler(thread: &mut Thread, method: &'static Method, bci: Bci) -> Option<Bci> {
-    let mut exception: Handle = thread.take_exception()?;
+    let mut exception = thread.take_exception()?;
+    let handler = catching_handler(thread, method, bci, &mut exception);
+    let _pending = thread.throw_object(exception);
+    handler
+}
+
+/// A catch type that fails to resolve replaces the exception with its error.
+pub(crate) fn catching_handler(
+    thread: &mut Thread,
+    method: &'static Method,
+    bci: Bci,
+    exception: &mut Handle,
+) -> Option<Bci> {
     let handler = method.code().into_iter().flat_map(|code| code.handlers).filter(|handler| handler.covers(bci)).find(
         |handler| {
             handler.catch_type == 0
-                || match method.class().resolve_class(thread, handler.catch_type) {
+                || match method.source().resolve_class(thread, handler.catch_type) {
                     Ok(class) => exception.get(thread).is_instance_of(class),
                     Err(_) => {
-                        exception = thread.take_exception().unwrap_or(exception);
+                        *exception = thread.take_exception().unwrap_or(*exception);
                         false
                     }
                 }
         },
     );
-    let _pending = thread.throw_object(exception);
     handler.map(|handler| handler.target)
 }

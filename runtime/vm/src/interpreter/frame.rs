@@ -109,6 +109,13 @@ impl InterpretedFrame {
         unsafe { *self.slots.0.add(index) }
     }
 
+    /// # Safety
+    /// The method has that local, and its code expects a value of this kind there.
+    pub(crate) unsafe fn set_local(self, index: usize, bits: u64) {
+        // SAFETY: locals are the first slots.
+        unsafe { self.slots.set(index, bits) }
+    }
+
     pub(crate) fn is_in_call(self) -> bool {
         self.position & AT_START == 0
     }

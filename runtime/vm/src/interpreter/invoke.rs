@@ -84,7 +84,7 @@ unsafe extern "C" fn enter_slowly(
     callee: Slots,
     method: &'static Method,
 ) -> Exit {
-    let translation = match method.compiled_entry().map_or_else(|| method.body(thread), Ok) {
+    let translation = match method.entry_for(thread).map_or_else(|| method.body(thread), Ok) {
         Ok(code) => {
             thread.interpreter.top = InterpretedFrame::in_call(end, slots);
             // SAFETY: the arguments are in `callee`.
@@ -142,9 +142,9 @@ handlers! {
         enter(op, op.plus(size(count)), slots, pass_arguments(op, slots, count), thread, shift, method)
     }
 
-    /// `Object.<init>` has work to do only for an object with a finalizer.
+    /// `Object.<init>` has work to do only for an object with a finalizer, or for an agent.
     fn call_object_constructor(op, slots, thread, shift) {
-        if class_of(slots.get(op.half(ARGUMENTS))).is_finalizable() {
+        if class_of(slots.get(op.half(ARGUMENTS))).is_finalizable() || crate::agent::watches_object_constructor() {
             hand_to!(call_direct::<1, true, false>)
         }
         next!(op.plus(size(1)))

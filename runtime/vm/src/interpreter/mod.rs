@@ -15,6 +15,7 @@ mod invoke;
 mod memory;
 mod op;
 mod operands;
+mod probe;
 mod quicken;
 mod slow;
 mod translate;

@@ -98,7 +98,7 @@ slow_handlers! {
     /// Resolves what the bytecode names, and gives the operation its real handler.
     #[cold]
     fn execute(at, thread) {
-        resolve(at, thread)
+        thread.without_steps(|thread| resolve(at, thread))
     }
 
     #[cold]
@@ -155,7 +155,7 @@ slow_handlers! {
         let method = at.frame().method();
         let receiver = method.is_unusable().then(|| memory::class_of(at.slots.get(0)));
         thread.interpreter.pop();
-        Err(match (receiver, method.code().and_then(|code| Blocks::new(&code, method.class().pool()).err())) {
+        Err(match (receiver, method.code().and_then(|code| Blocks::new(&code, method.source().pool()).err())) {
             (Some(receiver), _) => thread.throw_unusable(receiver, method),
             (_, Some(error)) => thread.throw(&errors::VERIFY, format_args!("{error} in {method}")),
             _ => thread.throw(&errors::VERIFY, format_args!("{method} has more than 65531 locals and stack slots")),
@@ -209,13 +209,14 @@ slow_handlers! {
         at.go_to(thread, at.op.plus(NARROW))
     }
 
-    fn call_native(at, thread) {
+    fn call_native[const IS_DEBUGGED: bool](at, thread) {
         let method = at.frame().method();
         let code = match method.activity().native.get() {
             Some(&code) => code,
             None => vm().hooks().bind_native(thread, method).inspect(|&code| method.set_native(Some(code)))?,
         };
         let result = (code.function)(thread, NativeCall { method, data: code.data, slots: at.slots.0 })?;
+        let result = if IS_DEBUGGED { super::probe::report_native_exit(thread, result) } else { result };
         if method.is(access::SYNCHRONIZED) {
             unlock_frame(thread, method)?;
         }
@@ -257,8 +258,8 @@ slow_handlers! {
     fn loop_budget_spent(at, thread) {
         thread.poll();
         let (frame, method) = (at.frame(), at.frame().method());
-        let header = frame.bytecode_index().filter(|_| at.op.half(DST) == 0);
-        let Some(code) = vm().tiers().and_then(|tiers| tiers.budget_spent(thread, method, header)).filter(|_| header.is_some()) else {
+        let header = frame.bytecode_index().filter(|_| at.op.half(DST) == 0 && !thread.must_interpret_newest());
+        let Some(code) = vm().tiers().and_then(|tiers| tiers.budget_spent(thread, method, header)).filter(|_| header.is_some() && !thread.must_interpret_newest()) else {
             return at.go_to(thread, at.op.target(X));
         };
         let locks = thread.interpreter.locks.split_off(thread.interpreter.first_lock());
@@ -273,8 +274,8 @@ slow_handlers! {
 
 /// At a method's entry: leaves for its compiled code if there now is some.
 unsafe fn restart_compiled(at: Stopped, thread: &mut Thread) -> Exit {
-    let method = at.frame().method();
-    let Some(code) = method.compiled_entry() else {
+    let method = at.frame().method().original();
+    let Some(code) = method.entry_for(thread) else {
         thread.interpreter.top = InterpretedFrame::at(at.op.plus(NARROW), at.slots);
         return Exit::Continue;
     };
@@ -322,7 +323,7 @@ fn initialize(thread: &mut Thread, user: &Method, class: &'static Class) -> JRes
 /// The operation is one that the translator left to [`execute`].
 unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
     let (frame, method) = (at.frame(), at.frame().method());
-    let (class, is_profiled) = (method.class(), frame.translation().style.is_profiled);
+    let (class, is_profiled) = (method.source(), frame.translation().style.is_profiled);
     let decoded = rjit_classfile::decode(frame.translation().bytecode, frame.bci());
     let (instruction, _) = decoded.as_ref().expect("the instruction was translated");
     // SAFETY: each arm uses the operands that `Translator::stoppable` writes for its instruction.

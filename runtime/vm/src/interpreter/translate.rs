@@ -19,7 +19,8 @@ use super::op::{A, B, DST, Handler, NARROW, WIDE, X, Y};
 use super::operands::{Operand, Operands};
 use super::quicken::Site;
 use super::translation::{Position, Translation};
-use super::{arithmetic, invoke, memory, slow};
+use super::{arithmetic, invoke, memory, probe, slow};
+use crate::agent::{self, watch::interest::ENTRIES};
 use crate::class::Annotation;
 use crate::{Method, metadata, profile, vm};
 
@@ -29,6 +30,8 @@ const SPARE_SLOTS: u16 = 2;
 #[derive(Clone, Copy)]
 pub(super) struct Style {
     pub is_exact: bool,
+    /// Whether calls enter it. Under a debugger that one is exact too.
+    pub is_for_calls: bool,
     pub is_profiled: bool,
 }
 
@@ -78,15 +81,17 @@ fn blocks_of(method: &Method, code: &Code<'static>) -> Option<Blocks<'static>> {
     let class = method.class();
     let is_appended = class.loader().is_boot() && class.module().name().is_none();
     let is_unverified = is_appended || vm().options.verification == Verification::None;
-    if is_unverified { Blocks::new(code, class.pool()) } else { Blocks::outline(code) }.ok()
+    if is_unverified { Blocks::new(code, method.source().pool()) } else { Blocks::outline(code) }.ok()
 }
 
 /// `sites`, if it is there, gets the operations that name a class or a member.
 pub(super) fn translate(method: &'static Method, style: Style, sites: &mut Option<Vec<Site>>) -> &'static Translation {
-    let replacement =
-        (!style.is_exact && method.class().loader().is_boot() && method.has(Annotation::IntrinsicCandidate))
-            .then(|| vm().hooks().replacement(method).inspect(|&code| method.set_native(Some(code))))
-            .flatten();
+    let replacement = (style.is_for_calls
+        && method.class().loader().is_boot()
+        && !method.is_revision()
+        && method.has(Annotation::IntrinsicCandidate))
+    .then(|| vm().hooks().replacement(method).inspect(|&code| method.set_native(Some(code))))
+    .flatten();
     let code = method.code().filter(|_| replacement.is_none());
     let slots = code.and_then(|code| code.max_locals.checked_add(code.max_stack)?.checked_add(SPARE_SLOTS + 2));
     let blocks = code.filter(|_| slots.is_some()).and_then(|code| blocks_of(method, &code));
@@ -96,7 +101,7 @@ pub(super) fn translate(method: &'static Method, style: Style, sites: &mut Optio
     let style = Style { is_profiled: style.is_profiled && !has_kernel, ..style };
     let mut translator = Translator::new(method, style, max_locals, blocks.as_ref());
     translator.sites = sites.take();
-    if has_kernel && !style.is_exact {
+    if has_kernel && style.is_for_calls {
         translator.out.narrow(slow::try_kernel, 0, 0, 0);
     }
     match &blocks {
@@ -135,7 +140,7 @@ impl Translator {
         let entries = blocks.map_or(&[][..], |blocks| blocks).iter();
         Self {
             method,
-            pool: method.class().pool(),
+            pool: method.source().pool(),
             jumps: Vec::with_capacity(entries.len().saturating_sub(1)),
             entries: entries.map(|block| Entry { depth: block.entry_depth, offset: 0 }).collect(),
             style,
@@ -158,7 +163,22 @@ impl Translator {
 
     fn native_method(&mut self) {
         self.lock_if_synchronized();
-        self.out.narrow(slow::call_native, 0, 0, 0);
+        self.probe(None, if self.method.is_stand_in() { 0 } else { ENTRIES });
+        self.out.narrow(
+            if agent::is_debugged() { slow::call_native::<true> } else { slow::call_native::<false> },
+            0,
+            0,
+            0,
+        );
+    }
+
+    /// Under a debugger, adds the probe before a bytecode or at the entry.
+    #[inline]
+    fn probe(&mut self, bci: Option<Bci>, interests: u16) {
+        if agent::is_debugged() {
+            let mark = self.method.breakpoints().mark_address(bci);
+            self.out.narrow(probe::probe, self.operands.free_slot(), interests, mark);
+        }
     }
 
     fn linker_method(&mut self) {
@@ -173,14 +193,15 @@ impl Translator {
         if self.style.is_profiled {
             self.profile = self.method.profile_for(|| blocks.census).address();
             self.cells = self.profile + 4 * HEADER_CELLS;
-            if !self.style.is_exact {
+            if self.style.is_for_calls {
                 self.out.narrow(slow::first_entry, 0, 0, self.profile);
             }
         }
         self.lock_if_synchronized();
-        if self.method.class().superclass().is_none() && self.method.is_constructor() && !self.style.is_exact {
+        if self.method.class().superclass().is_none() && self.method.is_constructor() && self.style.is_for_calls {
             self.out.narrow(slow::register_finalizer, 0, 0, 0);
         }
+        self.probe(None, ENTRIES);
         self.takes_locks |= blocks.census.monitor_entries != 0;
 
         // Nearly every block is reached from an earlier one, which gives its depth at no cost.
@@ -229,6 +250,9 @@ impl Translator {
                 self.out.positions.push(Position { offset: start as u32, bci });
             }
             let Ok((instruction, next)) = decode_inline(blocks.code.bytecode, bci) else { unreachable!("it is sound") };
+            if self.style.is_exact {
+                self.probe(Some(bci), probe::interests_in(&instruction));
+            }
             let place = Place { bci, next, block_end: blocks[index].end };
             falls_through = instruction.falls_through();
             bci = self.instruction(blocks, instruction, place, &mut falls_through);

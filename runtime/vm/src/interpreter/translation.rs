@@ -109,7 +109,7 @@ impl Translation {
 
     /// The live locals that hold references, and wherever the translation keeps those on the operand stack.
     fn references_at(&self, bci: Bci, is_in_call: bool) -> Box<[u32]> {
-        let (member, pool) = (self.method.member(), self.method.class().pool());
+        let (member, pool) = (self.method.member(), self.method.source().pool());
         let blocks =
             self.method.code().and_then(|code| Blocks::new(&code, pool).ok()).expect("the method was translated");
         let mut kinds =
@@ -118,7 +118,9 @@ impl Translation {
             let pops = self.method.instruction_at(bci).stack_effect(pool).map_or(0, |effect| effect.pops);
             kinds.stack.truncate(kinds.stack.len() - usize::from(pops));
         }
-        let live = Liveness::new(&blocks).before(bci);
+        let is_debugged = crate::agent::is_debugged();
+        let live = if is_debugged { Liveness::of_all_assigned(&blocks, &member, pool) } else { Liveness::new(&blocks) }
+            .before(bci);
         let locals = live.iter().filter(|&local| kinds.locals[usize::from(local)] == Some(Kind::Reference));
         let operands = translate::operands_before(self.method, &blocks, self.style, bci).into_iter().zip(&kinds.stack);
         let operands = operands.filter_map(|operand| match operand {
@@ -139,14 +141,21 @@ impl Method {
         if let Some(translation) = self.interpreter_entry.get() {
             return Err(translation);
         }
-        if self.activity().translation_in_use().is_none()
-            && self.compiled_code().is_none()
-            && !self.is_native()
-            && !self.is_stand_in()
+        let method = self.current();
+        if method.activity().translation_in_use().is_none()
+            && method.compiled_code().is_none()
+            && !method.is_native()
+            && !method.is_stand_in()
         {
-            crate::vm().tiers().inspect(|tiers| tiers.before_translation(thread, self));
+            crate::vm().tiers().inspect(|tiers| tiers.before_translation(thread, method));
         }
-        self.compiled_entry().ok_or_else(|| self.translation())
+        self.original().entry_for(thread).ok_or_else(|| method.translation())
+    }
+
+    /// The entry of an original's compiled code, unless a debugger keeps the thread in the interpreter.
+    #[inline(always)]
+    pub(super) fn entry_for(&self, thread: &crate::Thread) -> Option<usize> {
+        self.compiled_entry().filter(|_| !thread.watch.wants(crate::agent::watch::interest::INTERPRETING))
     }
 
     /// The translation that calls run. Making it passes no safepoint.
@@ -189,7 +198,11 @@ impl Method {
         is_exact: bool,
         sites: &mut Option<Vec<Site>>,
     ) -> Result<&'static Translation, &'static Translation> {
-        let style = Style { is_exact, is_profiled: crate::vm().tiers().is_some() };
+        let style = Style {
+            is_exact: is_exact || crate::agent::is_debugged(),
+            is_for_calls: !is_exact,
+            is_profiled: crate::vm().tiers().is_some(),
+        };
         let translation = translate::translate(self, style, sites);
         // SAFETY: the translation that lost the race was never published.
         link.set_once(translation).inspect_err(|_| unsafe { translation.free() }).map(|()| translation)

@@ -66,7 +66,7 @@ impl Class {
 
     fn mirror_of_type(&'static self, thread: &mut Thread, descriptor: &[u8]) -> JResult<Handle> {
         let class = self.loader().resolve_type(thread, descriptor)?;
-        self.check_class_access(thread, class)?;
+        self.identity().check_class_access(thread, class)?;
         Ok(thread.handle(class.mirror(thread)))
     }
 
@@ -82,7 +82,7 @@ impl Class {
             self.mirror_of_type(thread, member.descriptor)?
         };
         let name = thread.intern_utf8(member.name)?;
-        let [caller, holder] = [self, holder].map(|class| thread.handle(class.mirror(thread)).into());
+        let [caller, holder] = [self.identity(), holder].map(|class| thread.handle(class.mirror(thread)).into());
         LINK_HANDLE
             .call(thread, &[caller, (kind as i32).into(), holder, name.into(), member_type.into()])
             .map(Value::object)
@@ -125,7 +125,7 @@ impl Class {
         let arguments =
             thread.new_array_from(object, bootstrap.arguments, |thread, index| self.boxed_constant(thread, index))?;
         let arguments = Some(arguments).filter(|_| !bootstrap.arguments.is_empty());
-        let caller = thread.handle(self.mirror(thread));
+        let caller = thread.handle(self.identity().mirror(thread));
         let index = (!Trait::UnindexedLinking.holds()).then_some(i32::from(index).into());
         let rest = [handle.into(), name.into(), dynamic_type.into(), arguments.into()];
         Ok([caller.into()].into_iter().chain(index).chain(rest).collect())

@@ -150,13 +150,16 @@ impl Class {
 impl Method {
     /// Links the `invokedynamic` at `bci`, whose constant-pool index is `index`.
     pub fn resolve_call_site(&self, thread: &mut Thread, bci: Bci, index: u16) -> JResult<Call> {
-        let class = self.class();
+        let class = self.source();
         class.resolve_once(thread, Key::CallSite(self.position(), bci), |thread| {
             let dynamic = class.pool().dynamic(index).expect("a checked instruction names a call site");
-            let linked = match crate::vm().hooks().link_call_site(thread, class, &dynamic) {
+            let linked = match (!self.is_revision())
+                .then(|| crate::vm().hooks().link_call_site(thread, class, &dynamic))
+                .flatten()
+            {
                 Some((method, appendix)) => class.adopt_adapter(thread, method, appendix, class),
                 None => (class.bootstrap_arguments(thread, index, &dynamic)).and_then(|arguments| {
-                    class.ask_for_adapter(thread, crate::release::call_site_linker(), arguments, class)
+                    self.class().ask_for_adapter(thread, crate::release::call_site_linker(), arguments, self.class())
                 }),
             };
             let linked = linked.map_err(|thrown| super::constant::wrap_bootstrap_failure(thread, thrown))?;
@@ -167,6 +170,6 @@ impl Method {
 
     pub fn resolved_call_site(&self, bci: Bci) -> Option<Call> {
         // SAFETY: a call site holds a `Linked`.
-        Some(Call::direct(unsafe { metadata::at(self.class().resolved.get(Key::CallSite(self.position(), bci))?) }))
+        Some(Call::direct(unsafe { metadata::at(self.source().resolved.get(Key::CallSite(self.position(), bci))?) }))
     }
 }

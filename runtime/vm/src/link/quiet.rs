@@ -50,11 +50,12 @@ impl Class {
     pub fn resolve_class_quietly(&'static self, thread: &mut Thread, index: u16) -> Option<&'static Class> {
         self.resolved_class(index).or_else(|| {
             let name = self.pool().class_name(index)?;
-            let class = if self.file()?.name == name { self } else { self.loader().find_quietly(thread, name)? };
+            let class =
+                if self.file()?.name == name { self.identity() } else { self.loader().find_quietly(thread, name)? };
             if !self.can_access_class(class) || !self.loader().is_boot() && thread.has_security_manager() {
                 return None;
             }
-            self.retain_class(thread, class);
+            self.identity().retain_class(thread, class);
             self.offer(index, class.address());
             self.resolved_class(index)
         })
@@ -99,7 +100,7 @@ impl Class {
     fn try_field_entry(&'static self, thread: &mut Thread, index: u16) -> Option<bool> {
         let (member, named) = self.open_member(thread, index)?;
         let field = named.find_field(member.name, member.descriptor)?;
-        let is_allowed = self.may_use(thread, named, field.class(), field.access(), member.descriptor);
+        let is_allowed = self.identity().may_use(thread, named, field.class(), field.access(), member.descriptor);
         is_allowed.then(|| self.offer(index, metadata::address_of(field)))
     }
 
@@ -110,7 +111,7 @@ impl Class {
         let flags = if named_class.is_array() && member.name == b"clone" { access::PUBLIC } else { method.access() };
         if needs_adapter
             || named_class.is_interface() != member.is_interface
-            || !self.may_use(thread, named_class, method.class(), flags, method.descriptor())
+            || !self.identity().may_use(thread, named_class, method.class(), flags, method.descriptor())
         {
             return None;
         }
@@ -122,12 +123,12 @@ impl Class {
 
 impl Method {
     pub fn resolve_field_quietly(&self, thread: &mut Thread, index: u16, usage: FieldUse) -> Option<&'static Field> {
-        self.class().try_field_entry(thread, index);
+        self.source().try_field_entry(thread, index);
         self.resolved_field(index, usage)
     }
 
     pub fn resolve_call_quietly(&self, thread: &mut Thread, kind: InvokeKind, index: u16) -> Option<Call> {
-        self.class().try_method_entry(thread, index);
+        self.source().try_method_entry(thread, index);
         self.resolved_call(kind, index)
     }
 }

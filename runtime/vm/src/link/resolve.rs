@@ -66,8 +66,9 @@ impl Class {
 
     pub fn resolve_class(&'static self, thread: &mut Thread, index: u16) -> JResult<&'static Class> {
         let name = self.pool().class_name(index).expect("the entry is a class");
-        let address =
-            self.resolve_once(thread, Key::Entry(index), |thread| self.resolve_name(thread, name).map(Class::address))?;
+        let address = self.resolve_once(thread, Key::Entry(index), |thread| {
+            self.identity().resolve_name(thread, name).map(Class::address)
+        })?;
         // SAFETY: as in `resolved_class`.
         Ok(unsafe { metadata::at(address) })
     }
@@ -192,7 +193,7 @@ impl Class {
         let address = self.resolve_once(thread, Key::Entry(index), |thread| {
             let member = self.member_ref(index);
             let named = self.resolve_class(thread, member.class_index)?;
-            self.link_field(thread, named, member.name, member.descriptor).map(metadata::address_of)
+            self.identity().link_field(thread, named, member.name, member.descriptor).map(metadata::address_of)
         })?;
         // SAFETY: a field entry holds a field, whose class this one keeps loaded.
         Ok(unsafe { metadata::at(address) })
@@ -202,9 +203,15 @@ impl Class {
         let address = self.resolve_once(thread, Key::Entry(index), |thread| {
             let member = self.member_ref(index);
             let named_class = self.resolve_class(thread, member.class_index)?;
-            let method = self.link_method(thread, named_class, member.name, member.descriptor, member.is_interface)?;
+            let method = self.identity().link_method(
+                thread,
+                named_class,
+                member.name,
+                member.descriptor,
+                member.is_interface,
+            )?;
             let linked = match method.linker().is_none() && named_class.polymorphic_method(member.name).is_some() {
-                true => self.link_adapter(thread, named_class, &member)?,
+                true => self.identity().link_adapter(thread, named_class, &member)?,
                 false => Linked { method, named_class, appendix: None },
             };
             Ok(metadata::address_of(metadata::allocate(linked)))
@@ -225,13 +232,13 @@ fn restriction(flags: u16) -> &'static str {
 impl Method {
     /// The field that an instruction of this method uses. Its class may still need initializing.
     pub fn resolve_field(&self, thread: &mut Thread, index: u16, usage: FieldUse) -> JResult<&'static Field> {
-        let field = self.class().resolve_field_entry(thread, index)?;
+        let field = self.source().resolve_field_entry(thread, index)?;
         self.check_field_use(field, usage).map_err(|refusal| refuse(thread, refusal))
     }
 
     pub fn resolved_field(&self, index: u16, usage: FieldUse) -> Option<&'static Field> {
         // SAFETY: as in `resolve_field_entry`.
-        self.check_field_use(unsafe { metadata::at(self.class().resolved.get(Key::Entry(index))?) }, usage).ok()
+        self.check_field_use(unsafe { metadata::at(self.source().resolved.get(Key::Entry(index))?) }, usage).ok()
     }
 
     fn check_field_use(&self, field: &'static Field, usage: FieldUse) -> Result<&'static Field, Refusal> {
@@ -258,13 +265,13 @@ impl Method {
 
     /// The call that an instruction of this method makes. A static callee's class may still need initializing.
     pub fn resolve_call(&self, thread: &mut Thread, kind: InvokeKind, index: u16) -> JResult<Call> {
-        let linked = self.class().resolve_method_entry(thread, index)?;
+        let linked = self.source().resolve_method_entry(thread, index)?;
         self.check_call(linked, kind).map_err(|refusal| refuse(thread, refusal))
     }
 
     pub fn resolved_call(&self, kind: InvokeKind, index: u16) -> Option<Call> {
         // SAFETY: as in `resolve_method_entry`.
-        self.check_call(unsafe { metadata::at(self.class().resolved.get(Key::Entry(index))?) }, kind).ok()
+        self.check_call(unsafe { metadata::at(self.source().resolved.get(Key::Entry(index))?) }, kind).ok()
     }
 
     fn check_call(&self, linked: &'static Linked, kind: InvokeKind) -> Result<Call, Refusal> {
@@ -348,5 +355,5 @@ pub(crate) fn cast_target(thread: &mut Thread, frame: JavaFrame) -> JResult<&'st
     let Instruction::CheckCast(index) = frame.method.instruction_at(frame.bci) else {
         panic!("{} casts nothing there", frame.method)
     };
-    frame.method.class().resolve_class(thread, index)
+    frame.method.source().resolve_class(thread, index)
 }

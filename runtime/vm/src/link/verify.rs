@@ -27,8 +27,13 @@ pub(crate) fn parse(thread: &Thread, bytes: &'static [u8], loader: &Loader) -> R
 }
 
 pub(crate) fn verify(thread: &mut Thread, class: &'static Class) -> JResult<()> {
-    let is_exempt = is_trusted(class.loader()) || vm().options.verification == Verification::None;
-    let Some(file) = class.file().filter(|_| !is_exempt) else { return Ok(()) };
+    if is_trusted(class.loader()) { Ok(()) } else { verify_version(thread, class) }
+}
+
+/// What an agent has made is not trusted, whichever loader it is for.
+pub(crate) fn verify_version(thread: &mut Thread, version: &'static Class) -> JResult<()> {
+    let Some(file) = version.file().filter(|_| vm().options.verification != Verification::None) else { return Ok(()) };
+    let class = version.identity();
     match super::remembered::verify(file, &mut Loading { thread, class, own_name: file.name }) {
         Ok(()) => Ok(()),
         Err(VerifyError::Rejected(message)) => Err(thread.throw(&errors::VERIFY, message)),

@@ -254,10 +254,14 @@ pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: H
         }
     }
 
-    if header.valid_during != code::invalidations() || header.in_helper != 0 {
+    if header.valid_during != code::invalidations() || header.in_helper != 0 || thread.watch.needs_interpreted_frames()
+    {
+        let is_watched = thread.watch.needs_interpreted_frames();
         let lost_registers = |frame: &CompiledFrame| header.in_helper != 0 && frame.record.address() == newest;
         let frames = compiled_frames(thread, Record(newest), base).into_iter();
-        frames.filter(|frame| frame.code.is_invalid() || lost_registers(frame)).for_each(|frame| frame.patch(thread));
+        frames
+            .filter(|frame| is_watched || frame.code.is_invalid() || lost_registers(frame))
+            .for_each(|frame| frame.patch(thread));
     }
     thread.anchor = newest | ANCHOR_IS_ACTIVATION;
     let step = match header.in_activation {

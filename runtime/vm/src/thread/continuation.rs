@@ -134,7 +134,7 @@ impl Thread {
     /// The frames of the running continuation, if it can suspend here.
     #[inline]
     pub fn suspendable(&mut self) -> Result<Movable, Pinned> {
-        if self.carrier.entry.pins != 0 {
+        if self.carrier.entry.pins != 0 || self.watch.pins_frames() {
             return Err(Pinned::CriticalSection);
         }
         let movable = self.movable()?;

@@ -95,6 +95,7 @@ pub struct Thread {
     pub jni: JniState,
     carrier: continuation::Carrier,
     pub(crate) deferred_error: Cell<Option<Throw>>,
+    pub(crate) watch: crate::agent::watch::Watch,
     peer: Arc<Peer>,
     /// The collector writes to a stopped thread, so `&mut Thread` must not promise exclusive access.
     _pinned: PhantomPinned,
@@ -177,6 +178,7 @@ impl Thread {
             is_making_out_of_memory: false,
             allocates_quietly: false,
             deferred_error: Cell::new(None),
+            watch: Default::default(),
             peer,
             _pinned: PhantomPinned,
         }));
@@ -264,6 +266,7 @@ impl Thread {
         visit(&mut self.carrier_thread);
         visit(&mut self.scoped_value_cache);
         visit(&mut self.exception);
+        visit(&mut self.watch.reported_exception);
         self.handles.visit(visit);
         self.interpreter.locks.iter_mut().for_each(|record| visit(&mut record.object));
     }

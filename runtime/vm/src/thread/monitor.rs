@@ -21,6 +21,7 @@ use rjit_abi::layout::lock::{
 use super::peer::Event;
 use super::protocol::{self, Attempt, LockWord, MonitorWord};
 use super::{Peer, Status};
+use crate::agent;
 use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
 
@@ -254,10 +255,12 @@ impl Thread {
     }
 
     fn block_for_lock(&mut self, object: Handle) {
+        agent::notify(self, agent::Event::Contending(object));
         let monitor = inflate(self, object.get(self));
         monitor.users.fetch_add(1, Relaxed);
         monitor.block(self);
         monitor.users.fetch_sub(1, Relaxed);
+        agent::notify(self, agent::Event::Entered(object));
     }
 
     /// Leaves the lock once. Returns false if this thread does not hold it.
@@ -306,6 +309,7 @@ impl Thread {
     /// As `Object.wait`.
     pub fn wait(&mut self, object: Handle, timeout: Option<Duration>) -> JResult<()> {
         self.check_owner(object)?;
+        agent::notify(self, agent::Event::Waiting(object, timeout.map_or(0, |timeout| timeout.as_millis() as i64)));
         let peer = Arc::clone(self.peer());
         peer.wakeup.take();
         self.check_interrupt(None)?;
@@ -341,6 +345,7 @@ impl Thread {
         }
         monitor.set_recursion(recursion);
         monitor.users.fetch_sub(1, Relaxed);
+        agent::notify(self, agent::Event::Waited(object, !was_notified && !self.is_interrupted()));
         // A notified thread keeps its interrupt for later, so that the notification is not lost.
         if was_notified { Ok(()) } else { self.check_interrupt(None) }
     }
