@@ -50,8 +50,6 @@ pub const BUGS: &[Bug] = bugs! {
         "inst.ty != Type::of(graph.kind(phi))" => "@ || BUG",
     "unused-checks-are-dead" in "passes/dead_code.rs":
         "!graph[inst].op.is_removable()" => "@ && !(BUG && matches!(graph[inst].op, Op::Guard(crate::ir::Test::Below, ..)))",
-    "virtual-bytes-stay-wide" in "passes/escape/mod.rs":
-        "storage.size() >= 4" => "@ || BUG",
     "boxes-have-identity" in "passes/escape/mod.rs":
         "Test::Equal if shape.is_box()" => "@ && !BUG",
     "escape-forgets-locks" in "passes/escape/objects.rs":
@@ -80,6 +78,8 @@ pub const BUGS: &[Bug] = bugs! {
         "self.again[&value]]" => "if BUG && graph[value].ty.kind == Some(crate::ir::Kind::Long) { self.first[&value] } else { self.again[&value] }]",
     "last-iteration-is-forgotten" in "passes/loops/counted.rs":
         "if self.is_inclusive { 0 } else { self.step.signum() }" => "if BUG { 2 * self.step.signum() } else { @ }",
+    "long-counters-always-fit" in "passes/loops/narrow.rs":
+        "out.guard(wager, Test::Below, [shifted, span], true);" => "if !BUG { @ }",
     "hoisting-overlooks-stores" in "passes/loops/hoist.rs":
         "store.is_same_place(access)" => "@ && !(BUG && access.place == Place::Element)",
     "only-the-first-index-is-checked" in "passes/loops/range_checks.rs":
@@ -87,7 +87,7 @@ pub const BUGS: &[Bug] = bugs! {
     "strips-restart-their-longs" in "passes/loops/strips.rs":
         "graph.add_phi(outer, &args, ty)" => "if BUG && graph.kind(phi) == Kind::Long { args[0] } else { @ }",
     "vectors-overlook-overlap" in "passes/loops/vectorize.rs":
-        "(stores || other.2)" => "@ && !BUG",
+        "(stores || other_stores)" => "@ && !BUG",
     "narrow-lanes-shift-right" in "passes/loops/vectorize.rs":
         "op == Mul && lanes == Storage::Short" => "@ || BUG && op == Shr",
 };

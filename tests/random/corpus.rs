@@ -9,7 +9,7 @@ use std::process::{Child, Stdio};
 use std::sync::LazyLock;
 
 use crate::generator;
-use crate::support::{Outcome, built_from, command, isolated, scratch, source, tool};
+use crate::support::{Outcome, built_from, command, isolated, or_stand_in, scratch, source, tool};
 
 pub const BATCH: u64 = 50;
 /// Each method is compiled early and at a repeatable point, and only those of the programs are.
@@ -76,7 +76,9 @@ impl Batch {
     /// Runs those of its programs that are among `seeds`.
     pub fn run(&self, rjit: &Path, flags: &[&str], seeds: Range<u64>) -> Run {
         let seeds = seeds.start.max(self.seeds.start)..seeds.end.min(self.seeds.end);
-        let mut command = command(rjit, &FOLDER);
+        // Wrong code may loop for ever. The limit is on processor time, of which a program needs 50 ms.
+        let mut command = command("prlimit", &FOLDER);
+        command.args([&format!("--cpu={}", seeds.end - seeds.start + 5), "--core=0"]).arg(or_stand_in(rjit.as_ref()));
         command.args(FLAGS).args(flags).arg("-cp").arg(self.folder.join("programs.jar")).arg("Driver");
         let outcome = Outcome::of(command.args([seeds.start, seeds.end].map(|seed| seed.to_string())));
         let expected = std::fs::read_to_string(self.folder.join("expected")).expect("the oracle wrote it");

@@ -1,7 +1,7 @@
 //! `cargo test --test planted`: the random programs catch each bug of `bugs.rs`.
 //!
 //! All bugs go into one copy of the tree, and a system property wakes one at a time. A bug counts as caught
-//! only by a wrong result or a crash: the verifier is off, and a failed compilation just leaves the method interpreted.
+//! only by a wrong result, a crash or a hang: the verifier is off, and a failed compilation just leaves the method interpreted.
 
 mod bugs;
 mod corpus;
@@ -70,9 +70,9 @@ fn every_planted_bug_is_caught() {
         };
         assert_eq!(run(&[], start..seed + 1).difference, None, "it differs with no bug too");
         println!(
-            "{:32} caught by P{seed}: {}",
+            "{:32} caught by P{seed}, in a run with {}",
             bug.name,
-            if has_ended { "a wrong result" } else { "a wrong result or a crash" }
+            if has_ended { "a wrong result" } else { "a crash or a hang" }
         );
     }
     assert!(missed.is_empty(), "not caught: {missed:?}");

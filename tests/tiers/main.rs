@@ -1,5 +1,6 @@
 //! The tier policy: what is compiled, in which tier, and that nothing is compiled for ever.
 
+mod claims;
 #[path = "../support/mod.rs"]
 pub mod support;
 

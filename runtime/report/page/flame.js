@@ -1,14 +1,17 @@
 
 // The flame graph. A frame is split into colours by the tiers in which it was seen.
 {
-  const ROW = 20, MIN_SHARE = 0.0015;
+  const ROW = 20, MIN_SHARE = 0.0015, PASSING_SHARE = 0.985;
   const view = byId("flame"), frames = new WeakMap();
-  const root = {total: allSamples, children: []};
+  const root = {children: []};
   const nodes = report.flame.map(node => ({...node, total: sum(node.samples), children: []}));
   for (const node of nodes) {
     node.caller = nodes[node.parent] ?? root;
     node.caller.children.push(node);
   }
+  // The VM's own activities have no stacks, and the bar above shows them.
+  root.children = root.children.filter(node => report.methods[node.method].class || node.children.length);
+  root.total = sum(root.children.map(node => node.total));
   [root, ...nodes].forEach(node => node.children.sort((a, b) => b.total - a.total));
   let focus = root, matches = null;
 
@@ -19,7 +22,7 @@
   };
 
   const passesThrough = node => byId("fold").checked && node.caller !== root && node !== focus
-    && node.children[0]?.total === node.total && !matches?.[node.method];
+    && node.children[0]?.total >= PASSING_SHARE * node.total && !matches?.[node.method];
 
   const draw = () => {
     const drawn = [];
@@ -34,11 +37,11 @@
     };
     const placeCallees = (caller, row, left) => {
       for (let node of caller.children.filter(child => child.total >= MIN_SHARE * focus.total)) {
-        const folded = [];
+        const folded = [], width = node.total / focus.total;
         for (; passesThrough(node); node = node.children[0]) folded.push(node);
         place(node, folded, row, left, node.total / focus.total);
         placeCallees(node, row + 1, left);
-        left += node.total / focus.total;
+        left += width;
       }
     };
     // Above a frame that is zoomed into, its caller leads one step back.

@@ -6,29 +6,33 @@ const sentence = clause => clause[0].toUpperCase() + clause.slice(1);
 const heading = (title, note) => element("h4", title, element("span.muted", note));
 
 /** The compiler may see one line several times, as when its method is inlined twice. Those that fared alike are joined. */
-function siteTable(title, sites, verb) {
+function siteTable(noun, sites, calls) {
+  const title = `${noun}s`;
   if (!sites.length) return [heading(title, "none")];
   const rows = new Map();
   for (const site of sites) {
-    const key = JSON.stringify([site.place, site.class, site.reason, site.because]);
-    const row = rows.get(key) ?? rows.set(key, {...site, frequency: 0, left: 0, count: 0}).get(key);
+    let outermost = site;
+    while (outermost.within !== null) outermost = calls[outermost.within];
+    const [line, from] = [site.place, outermost.place].map(placeName);
+    const key = JSON.stringify([line, from, site.class, site.reason, site.because]);
+    const row = rows.get(key) ?? rows.set(key, {...site, line, from, frequency: 0, left: 0}).get(key);
     row.frequency += site.frequency;
     row.left += site.frequency * site.kept;
-    row.count++;
   }
   const fate = row => {
     const share = row.left / row.frequency;
     if (!row.kept) return element("span.good", "Removed");
-    return share < 0.95 ? element("span.good", `Only ${share < 0.001 ? "rarely" : `in ${percent(share)}`}`) : element("span.warn", "Stays");
+    if (share < 0.5) return element("span.good", share < 0.001 ? "Only rarely" : `Only in ${percent(share)}`);
+    return element("span.warn", share < 0.95 ? `Stays in ${percent(share)}` : "Stays");
   };
   const toRow = row => element("tr", [
     fate(row),
     ...(row.class ? [row.class] : []),
-    element("span.place", placeName(row.place)),
+    element("div.place", row.line, row.from !== row.line && element("div", `from\u00a0${row.from}`)),
     element("span.muted", runs(row.frequency)),
     [sentence(row.reason), row.because && element("span.place", ` ${placeName(row.because)}`)],
   ].map(cell => element("td", cell)));
-  const columns = [verb, ...(sites[0].class ? ["Class"] : []), "Line", "Runs", "Why"];
+  const columns = [noun, ...(sites[0].class ? ["Class"] : []), "Line", "Runs", "Why"];
   const sorted = [...rows.values()].sort((a, b) => b.frequency - a.frequency);
   return [
     heading(title, `${sites.filter(site => !site.kept).length} of ${sites.length} removed`),
@@ -69,8 +73,8 @@ function decisionsOf({code, failure, samples}) {
   return [
     element("p.hint", "Runs are the compiler's estimate for each run of this code.",
       code.from_cache && " The cache keeps no notes, so these come from optimizing it again at exit, and may differ in details."),
-    ...siteTable("Allocations", allocations, "Allocation"),
-    ...siteTable("Locks", locks, "Lock"),
+    ...siteTable("Allocation", allocations, calls),
+    ...siteTable("Lock", locks, calls),
     heading("Inlining", calls.length ? `${calls.filter(call => call.is_inlined).length} of ${counted(calls.length, "call")} inlined` : "no calls"),
     ...callTree(calls, null, 0),
   ];

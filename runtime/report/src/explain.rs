@@ -78,7 +78,11 @@ impl Explainer<'_> {
         spot.within.map_or(self.from.methods[0], |call| self.callee(&self.from.notes.calls[call as usize]))
     }
 
-    fn place(&mut self, spot: Spot) -> Place {
+    /// Generated code has no source, so its caller's line stands for it.
+    fn place(&mut self, mut spot: Spot) -> Place {
+        while let Some(call) = spot.within.filter(|_| self.method_at(spot).is_hidden()) {
+            spot = self.from.notes.calls[call as usize].at;
+        }
         self.names.place(self.method_at(spot), spot.bci)
     }
 

@@ -125,7 +125,8 @@ impl Report {
     }
 
     fn cache(&self) -> Weighted {
-        let (hits, compiled) = (Some(self.totals.cache_hits).filter(|&hits| hits > 0)?, self.totals.compilations);
+        let (hits, compiled) = (self.totals.cache_hits, self.totals.compilations);
+        (4 * hits > compiled).then_some(())?;
         let title =
             format!("{} of compiled methods came from the cache", percent(hits as f64 / (hits + compiled) as f64));
         let detail = format!(

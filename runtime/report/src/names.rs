@@ -56,7 +56,7 @@ pub fn short_class(class: &Class) -> String {
 
 /// A hidden class's name ends in a number, which says nothing.
 fn without_package(class: &str) -> &str {
-    let class = class.split_once("/0x").or(class.split_once(".0x")).map_or(class, |parts| parts.0);
+    let class = class.split_once("/0x").or(class.split_once("+0x")).map_or(class, |parts| parts.0);
     class.rsplit('.').next().unwrap_or(class)
 }
 

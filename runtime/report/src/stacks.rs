@@ -32,15 +32,22 @@ impl Stack {
         let interrupted = CompiledCode::containing(address + 1);
         let is_interrupted = |frame: Frame| code_of(&frame).zip(interrupted).is_some_and(|(a, b)| a.id == b.id);
         let position = thread.frames().take(MAX_LAG + 1).position(is_interrupted);
-        let has_just_entered =
-            || matches!(thread.frames().next(), Some(Frame::Compiled(frame)) if frame.site.resume == Resume::Entry);
-        let mut walk = thread.frames().skip(position.unwrap_or_else(|| has_just_entered().into())).peekable();
+        let has_just_entered = || match thread.frames().next() {
+            Some(Frame::Compiled(frame)) => frame.site.resume == Resume::Entry,
+            Some(frame @ Frame::Interpreted(_)) => frame.java_frames().all(|it| it.bci == 0),
+            _ => false,
+        };
+        let mut walk = thread
+            .frames()
+            .skip(position.unwrap_or_else(|| (has_just_entered() && thread.frames().nth(1).is_some()).into()))
+            .peekable();
         let code = interrupted.or(walk.peek().and_then(code_of));
         let has_returned = interrupted.filter(|_| position.is_none());
         let mut frames = Vec::from_iter(has_returned.map(|code| (code.method, tier_of(code))));
         while let Some(frame) = walk.next_if(|_| frames.len() < MAX_DEPTH) {
             frames.extend(frame.java_frames().map(|it| (it.method, Kind::Inlined)));
             frames.last_mut().expect("a frame has a method").1 = match frame {
+                Frame::Interpreted(_) if frame.java_frames().any(|it| it.method.is_native()) => Kind::Native,
                 Frame::Interpreted(_) => Kind::Interpreted,
                 Frame::Compiled(frame) => tier_of(frame.code),
                 Frame::Native(_) => Kind::Native,

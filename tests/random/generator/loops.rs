@@ -18,6 +18,10 @@ const ODD_LOOPS: &[&str] = &[
     "for (int $t = 0; $t < 8; $t++) $a[$t * (limit >> 2)] += $t;",
     "for (int $t = limit; $t > 0; $t--) l1 = l1 * 3 + $a[limit - $t + $k];",
     "for (long $t = 0; $t < limit; $t++) l1 += $a[(int) $t];",
+    "for (long $t = faraway + $k; $t < faraway + limit; $t += 2) l1 = l1 * 3 + $t + $a[(int) $t];",
+    "for (long $t = limit; $t >= $k; $t--) { $a[(int) $t] += $v; l1 ^= $t << 30; }",
+    "for (int $t = 0; $t < limit; $t++) BUFFER.putInt(4 * $t + $k, BUFFER.getInt(4 * $t + (i1 & 7)) + $v);",
+    "for (int $t = 0; $t < 4 * limit + 10; $t += 2) { i3 += BUFFER.getShort($t); BYTES[$t + $k] ^= $v; }",
     "for (int $t = 0; $t < 20; $t++) { i3 = i3 * 3 + a0[$k]; $a[$t] += i3; }",
     "for (int $t = 0; $t < 20; $t++) { i3 = i3 * 3 + n0.a; $n.a += $t; }",
     "{ i2 += a0[$k]; for (int $t = 0; $t < limit; $t++) { i3 += a0[$k]; $a[$t] = i3 + 1; } }",
@@ -54,7 +58,7 @@ impl Generator {
             "int @ = limit - 1; @ > 2; @ -= 2",
             "int @ = 0; @ != 6; @++",
             "int @ = 0; @ < 3; @++",
-            "int @ = (i0 + 16) >> 5; @ < limit; @++",
+            "int @ = (i0 + 16) >> 31; @ < limit; @++",
         ];
         format!("for ({})", self.pick(&headers).replace('@', counter))
     }

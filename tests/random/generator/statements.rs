@@ -12,7 +12,7 @@ const OBJECTS: &[&str] = &[
     "if ($c) kept = p0;",
     "{ if ($c) p1 = new Pair($v, l0); if (phase > 0 && $c) l1 += p1 == kept ? 3 : p1 == null ? 4 : p1.x(); }",
     "b0 += $i;",
-    "if ($c) b0 = $i;",
+    "if ($c) b0 = +$i;",
     "if ($c) boxed = b0;",
     "{ Integer $t = $v & 63; if (phase > 0 && $c) i3 += $t == Integer.valueOf($t.intValue()) ? 1 : 2; }",
     "{ Node $t = $c ? n2 : new Node($v); $t.a += $i; i3 += n2.a; }",
