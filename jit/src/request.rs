@@ -50,6 +50,8 @@ features! {
     RotateLoops,
     HoistInvariants,
     RangeCheckElimination,
+    CarryStores,
+    UseReciprocals,
     UseCountedLoopSafepoints,
     UseSuperWord,
 }

@@ -2,10 +2,10 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
-use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Opcode};
 
 use super::{Lowering, machine_type};
-use crate::ir::{Binary, Kind, Type, Unary, Value};
+use crate::ir::{Binary, Kind, Op, Type, Unary, Value};
 use crate::vm::Storage;
 
 impl Lowering<'_> {
@@ -14,8 +14,39 @@ impl Lowering<'_> {
         if is_integer && matches!(op, Binary::Div | Binary::Rem) {
             return self.divide(op, left, right);
         }
+        if let (Binary::And, Some(mask)) = (op, self.graph.as_integer(right))
+            && let Some(masked) = self.extend_with_zeros(left, mask)
+        {
+            return masked;
+        }
         let (a, b) = (self.get(left), self.get(right));
         self.combine(op, a, b)
+    }
+
+    /// A mask that only undoes the extension of a sign.
+    fn extend_with_zeros(&mut self, value: Value, mask: i64) -> Option<clif::Value> {
+        if mask == i64::from(u32::MAX) {
+            let whole = self.get(value);
+            let dfg = &self.cursor.func.dfg;
+            let half = match dfg.value_def(whole).inst().map(|inst| dfg.insts[inst]) {
+                Some(clif::InstructionData::Unary { opcode: Opcode::Sextend, arg }) => arg,
+                _ => self.cursor.ins().ireduce(I32, whole),
+            };
+            return Some(self.cursor.ins().uextend(I64, half));
+        }
+        // Nothing else may have seen the loaded value with its sign.
+        let is_last_load = matches!(self.graph[value].op, Op::Load(_))
+            && self.liveness.spans[value] == (self.position - 1, self.position);
+        let loaded = is_last_load.then(|| self.get(value))?;
+        let dfg = &mut self.cursor.func.dfg;
+        let inst = dfg.value_def(loaded).inst()?;
+        let clif::InstructionData::Load { opcode, .. } = &mut dfg.insts[inst] else { return None };
+        *opcode = match (*opcode, mask) {
+            (Opcode::Sload8, 0xff) => Opcode::Uload8,
+            (Opcode::Sload16, 0xffff) => Opcode::Uload16,
+            _ => return None,
+        };
+        Some(loaded)
     }
 
     /// Any operation but an integer division, on scalars or vectors.

@@ -142,6 +142,8 @@ impl Lowering<'_> {
         if matches!(self.graph[value].op, Op::Class(_) | Op::Method(_)) {
             let symbol = self.symbol_of(value);
             return self.symbol(symbol);
+        } else if let Op::Const(Constant::Int(number)) = self.graph[value].op {
+            return self.number(I64, number.cast_unsigned().into());
         }
         let register = self.get(value);
         match self.homes.extended[register] {

@@ -8,6 +8,7 @@ mod arithmetic;
 mod calls;
 mod conditions;
 mod homes;
+mod layout;
 mod marks;
 mod memory;
 mod monitors;
@@ -25,7 +26,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use homes::Homes;
 use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
@@ -44,8 +45,6 @@ const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
 const STUBS_ARE_NEAR: bool = cfg!(target_arch = "x86_64");
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 const TRAP: TrapCode = TrapCode::unwrap_user(1);
-/// A block is moved out of line if it runs less often than this for each run of its loop or method.
-const COLD: f32 = 0.004;
 /// The stack check comes after the frame is made, so the frame must fit the stack's reserve.
 const MAX_FRAME_SIZE: u32 = 32 << 10;
 
@@ -74,6 +73,7 @@ struct Lowering<'a> {
     unchecked: Option<(clif::Value, usize)>,
     /// Made when first branched to.
     blocks: SecondaryMap<Block, Option<clif::Block>>,
+    cold: EntitySet<Block>,
     block: Block,
     /// The instruction being lowered, in the numbering of [`Liveness::spans`].
     position: u32,
@@ -104,6 +104,7 @@ pub fn lower(
         marks: Vec::new(),
         unchecked: None,
         blocks: SecondaryMap::new(),
+        cold: layout::cold_blocks(graph, cfg),
         block: Block::ENTRY,
         position: 0,
         parameters: Vec::new(),
@@ -265,9 +266,7 @@ impl Lowering<'_> {
         if let Some(made) = self.blocks[block] {
             return made;
         }
-        let around = self.cfg.loop_index(block).map_or(Block::ENTRY, |index| self.cfg.loops[index].header);
-        let [mine, theirs] = [block, around].map(|it| self.graph.blocks[it].frequency);
-        let made = self.add_block(mine < COLD * theirs || mine < COLD);
+        let made = self.add_block(self.cold.contains(block));
         *self.blocks[block].insert(made)
     }
 

@@ -2,25 +2,36 @@
 //! limbs, least significant first, which takes a quarter of the multiplications.
 
 use rjit_vm::Obj;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::values::Data;
 
-type Limbs = SmallVec<[u64; 132]>;
-
-fn load(magnitude: Data, length: usize) -> Option<Limbs> {
-    let (first, pairs) = magnitude.read::<u32>(0, length).filter(|words| !words.is_empty())?.as_rchunks::<2>();
-    let mut limbs: Limbs = smallvec![0; length.div_ceil(2)];
-    limbs
-        .iter_mut()
-        .zip(pairs.iter().rev())
-        .for_each(|(limb, &[high, low])| *limb = u64::from(high) << 32 | u64::from(low));
-    first.first().inspect(|&&word| limbs[length / 2] = word.into());
-    Some(limbs)
+/// Lends zeroed room for numbers of these lengths in `int`s.
+#[inline(always)]
+fn with_limbs<const N: usize, R>(lengths: [usize; N], body: impl FnOnce([&mut [u64]; N]) -> R) -> R {
+    let mut room = SmallVec::<[u64; 512]>::new();
+    room.resize(lengths.iter().map(|length| length.div_ceil(2)).sum(), 0);
+    let mut rest = room.as_mut_slice();
+    body(lengths.map(|length| rest.split_off_mut(..length.div_ceil(2)).expect("there is room for all")))
 }
 
+/// The words of a magnitude, of which there is at least one.
+fn words(magnitude: Data<'_>, length: usize) -> Option<&[u32]> {
+    magnitude.read(0, length).filter(|words| !words.is_empty())
+}
+
+#[inline(always)]
+fn load(words: &[u32], limbs: &mut [u64]) {
+    let (first, pairs) = words.as_rchunks::<2>();
+    for (limb, &[high, low]) in limbs.iter_mut().zip(pairs.iter().rev()) {
+        *limb = u64::from(high) << 32 | u64::from(low);
+    }
+    first.first().inspect(|&&word| limbs[pairs.len()] = word.into());
+}
+
+#[inline(always)]
 fn store<'gc>(limbs: &[u64], magnitude: Data<'gc>, length: usize) -> Option<Data<'gc>> {
-    // SAFETY: the operands have been copied, so this is the only view.
+    // SAFETY: the operands have been copied, so this is the only view in use.
     let (first, pairs) = unsafe { magnitude.write::<u32>(0, length) }?.as_rchunks_mut::<2>();
     pairs.iter_mut().rev().zip(limbs).for_each(|(pair, &limb)| *pair = [(limb >> 32) as u32, limb as u32]);
     first.iter_mut().for_each(|word| *word = limbs[length / 2] as u32);
@@ -37,20 +48,16 @@ fn add_multiple(sum: &mut [u64], limbs: &[u64], factor: u64) -> u64 {
     })
 }
 
-fn product(left: &[u64], right: &[u64]) -> Limbs {
+/// `sums` is zero, and as long as both operands.
+fn product(left: &[u64], right: &[u64], sums: &mut [u64]) {
     let (short, long) = if left.len() < right.len() { (left, right) } else { (right, left) };
-    let mut product: Limbs = smallvec![0; left.len() + right.len()];
-    let sums = product.as_mut_slice();
     for (index, &factor) in short.iter().enumerate() {
         sums[index + long.len()] = add_multiple(&mut sums[index..], long, factor);
     }
-    product
 }
 
 /// Each product of two different limbs is formed once and doubled.
-fn squared(limbs: &[u64]) -> Limbs {
-    let mut square: Limbs = smallvec![0; 2 * limbs.len()];
-    let sums = square.as_mut_slice();
+fn squared(limbs: &[u64], sums: &mut [u64]) {
     for (index, &factor) in limbs.iter().enumerate() {
         sums[index + limbs.len()] = add_multiple(&mut sums[2 * index + 1..], &limbs[index + 1..], factor);
     }
@@ -61,7 +68,6 @@ fn squared(limbs: &[u64]) -> Limbs {
         (sum, carry) = (half << 1 | shifted_out).carrying_add(u128::from(limb) * u128::from(limb), carry);
         (*pair, shifted_out) = ([sum as u64, (sum >> 64) as u64], half >> 127);
     }
-    square
 }
 
 /// Divides `value` by the radix, modulo `modulus`. `inverse` is `-1 / modulus` in 64 bits.
@@ -89,25 +95,48 @@ pub fn multiply<'gc>(
     right_length: usize,
     room: Option<Obj<'gc>>,
 ) -> Option<Data<'gc>> {
-    let (length, left, right) = (left_length + right_length, load(left, left_length)?, load(right, right_length)?);
+    let (length, operands) = (left_length + right_length, [words(left, left_length)?, words(right, right_length)?]);
     let room = room.filter(|room| room.length() >= length).map_or_else(|| Data::new_ints(length), Data::of)?;
-    store(&product(&left, &right), room, length)
+    with_limbs([left_length, right_length, length + 2], |[left, right, sums]| {
+        load(operands[0], left);
+        load(operands[1], right);
+        product(left, right, sums);
+        store(sums, room, length)
+    })
 }
 
 pub fn square<'gc>(value: Data, length: usize, room: Data<'gc>, square_length: usize) -> Option<Data<'gc>> {
-    store(&squared(&load(value, length).filter(|_| square_length == 2 * length)?), room, square_length)
+    let value = words(value, length).filter(|_| square_length == 2 * length)?;
+    with_limbs([length, square_length + 2], |[limbs, square]| {
+        load(value, limbs);
+        squared(limbs, square);
+        store(square, room, square_length)
+    })
 }
 
-fn reduce_into<'gc>(
-    mut value: Limbs,
-    modulus: Data,
+/// Without `right`, it squares.
+#[inline(always)]
+fn montgomery<'gc>(
+    [left, modulus]: [Data; 2],
+    right: Option<&[u32]>,
     length: usize,
     inverse: u64,
     room: Data<'gc>,
 ) -> Option<Data<'gc>> {
-    let modulus =
-        load(modulus, length).filter(|limbs| length.is_multiple_of(2) && limbs[0].wrapping_mul(inverse) == u64::MAX)?;
-    store(reduce(&mut value, &modulus, inverse), room, length)
+    let operands = [words(left, length)?, words(modulus, length).filter(|_| length.is_multiple_of(2))?];
+    with_limbs([length, length, 2 * length, right.map_or(0, <[u32]>::len)], |[left, modulus, sums, other]| {
+        load(operands[0], left);
+        load(operands[1], modulus);
+        (modulus[0].wrapping_mul(inverse) == u64::MAX).then_some(())?;
+        match right {
+            Some(right) => {
+                load(right, other);
+                product(left, other, sums);
+            }
+            None => squared(left, sums),
+        }
+        store(reduce(sums, modulus, inverse), room, length)
+    })
 }
 
 pub fn montgomery_multiply<'gc>(
@@ -118,7 +147,7 @@ pub fn montgomery_multiply<'gc>(
     inverse: u64,
     room: Data<'gc>,
 ) -> Option<Data<'gc>> {
-    reduce_into(product(&load(left, length)?, &load(right, length)?), modulus, length, inverse, room)
+    montgomery([left, modulus], Some(words(right, length)?), length, inverse, room)
 }
 
 pub fn montgomery_square<'gc>(
@@ -128,5 +157,5 @@ pub fn montgomery_square<'gc>(
     inverse: u64,
     room: Data<'gc>,
 ) -> Option<Data<'gc>> {
-    reduce_into(squared(&load(value, length)?), modulus, length, inverse, room)
+    montgomery([value, modulus], None, length, inverse, room)
 }

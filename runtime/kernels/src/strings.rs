@@ -28,6 +28,9 @@ fn polynomial<T: Copy + Into<i32>>(start: i32, elements: &[T]) -> i32 {
         let terms = block.iter().zip(&powers[1..]).map(|(&element, power)| power.wrapping_mul(element.into()));
         terms.fold(0, i32::wrapping_add).wrapping_add(hash.wrapping_mul(powers[0]))
     }
+    if elements.len() < 8 {
+        return elements.iter().fold(start, |hash, &element| hash.wrapping_mul(31).wrapping_add(element.into()));
+    }
     widely(
         elements.len(),
         #[inline(always)]
@@ -38,6 +41,7 @@ fn polynomial<T: Copy + Into<i32>>(start: i32, elements: &[T]) -> i32 {
     )
 }
 
+#[inline(always)]
 pub fn hash_latin1(text: Data) -> Option<i32> {
     Some(polynomial::<u8>(0, text.all()))
 }
@@ -50,6 +54,7 @@ pub fn hash_array<T: Primitive + Into<i32>>(array: Option<Obj>) -> Option<i32> {
     array.map_or(Some(0), |array| Some(polynomial::<T>(1, Data::of(array)?.all())))
 }
 
+#[inline(always)]
 pub fn compare_latin1(left: Data, right: Data, left_length: usize, right_length: usize) -> Option<i32> {
     let common = left_length.min(right_length);
     let (left, right) = (left.read::<u8>(0, common)?, right.read::<u8>(0, common)?);
@@ -58,23 +63,51 @@ pub fn compare_latin1(left: Data, right: Data, left_length: usize, right_length:
     Some(difference.map_or(left_length as i32 - right_length as i32, |(&a, &b)| i32::from(a) - i32::from(b)))
 }
 
-pub fn find_byte(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
-    let wanted = u8::try_from(wanted).ok()?;
-    Some(memchr::memchr(wanted, text.read(from, end.checked_sub(from)?)?).map_or(-1, |index| (from + index) as i32))
+/// The first index in `from..end` that holds the byte. A short run is searched a word at a time, since
+/// choosing a vector routine would take longer.
+#[inline(always)]
+fn position(text: Data, wanted: u8, from: usize, end: usize) -> Option<Option<usize>> {
+    const SHORT: usize = 32;
+    const ONES: u64 = u64::MAX / 0xff;
+    let run = text.read(from, end.checked_sub(from)?)?;
+    if run.len() > SHORT {
+        return Some(memchr::memchr(wanted, run).map(|index| from + index));
+    }
+    let mut before = (1 << (from % 8 * 8)) - 1;
+    for (word, start) in text.words()[from / 8..end.div_ceil(8)].iter().zip((from & !7..).step_by(8)) {
+        let differences = (word ^ (ONES * u64::from(wanted))) | std::mem::take(&mut before);
+        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+        if zeros != 0 {
+            return Some(Some(start + zeros.trailing_zeros() as usize / 8).filter(|&index| index < end));
+        }
+    }
+    Some(None)
 }
 
-pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, from: usize) -> Option<i32> {
+#[inline(always)]
+pub fn find_byte(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
+    Some(position(text, u8::try_from(wanted).ok()?, from, end)?.map_or(-1, |index| index as i32))
+}
+
+#[inline(always)]
+pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, mut from: usize) -> Option<i32> {
     /// Below this, building a searcher costs more than it saves.
     const SHORT: usize = 256;
-    let (text, wanted) =
-        (text.read::<u8>(0, length)?.get(from..).unwrap_or_default(), wanted.read::<u8>(0, wanted_length)?);
-    let found = match text.len() < SHORT {
-        true => memchr::memchr_iter(*wanted.first()?, text).find(|&index| text[index..].starts_with(wanted)),
-        false => memchr::memmem::find(text, wanted).filter(|_| !wanted.is_empty()),
-    };
-    Some(found.map_or(-1, |index| (from + index) as i32))
+    let (all, wanted) = (text.read::<u8>(0, length)?, wanted.read::<u8>(0, wanted_length)?);
+    let ((&first, rest), end) = (wanted.split_first()?, (length + 1).saturating_sub(wanted_length));
+    if length.saturating_sub(from) >= SHORT && !rest.is_empty() {
+        return Some(memchr::memmem::find(&all[from..], wanted).map_or(-1, |index| (from + index) as i32));
+    }
+    while let Some(index) = position(text, first, from.min(end), end)? {
+        if rest.iter().zip(&all[index + 1..]).all(|(a, b)| a == b) {
+            return Some(index as i32);
+        }
+        from = index + 1;
+    }
+    Some(-1)
 }
 
+#[inline(always)]
 pub fn inflate(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<()> {
     let (source, target) = source.pair::<u8, u16>([from, count], target, [to, count])?;
     widely(
@@ -94,6 +127,7 @@ fn count_below<T: Copy + Default + std::ops::BitOr<Output = T> + PartialOrd>(ele
 }
 
 /// Narrows characters up to the first that is not below `LIMIT`, and says how many those were.
+#[inline(always)]
 pub fn compress<const LIMIT: u16>(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<i32> {
     let (source, target) = source.pair::<u16, u8>([from, count], target, [to, count])?;
     widely(
@@ -107,6 +141,7 @@ pub fn compress<const LIMIT: u16>(source: Data, from: usize, target: Data, to: u
     )
 }
 
+#[inline(always)]
 pub fn count_positives(bytes: Data, from: usize, count: usize) -> Option<i32> {
     let bytes = bytes.read::<u8>(from, count)?;
     Some(widely(
@@ -116,6 +151,7 @@ pub fn count_positives(bytes: Data, from: usize, count: usize) -> Option<i32> {
     ) as i32)
 }
 
+#[inline(always)]
 pub fn has_negatives(bytes: Data, from: usize, count: usize) -> Option<i32> {
     Some((!bytes.read::<u8>(from, count)?.is_ascii()).into())
 }

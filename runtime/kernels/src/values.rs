@@ -87,6 +87,12 @@ impl<'gc> Data<'gc> {
         self.read(0, self.size / size_of::<T>()).unwrap_or_default()
     }
 
+    /// The bytes as words, with the padding that fills the last.
+    #[inline(always)]
+    pub fn words(self) -> &'gc [u64] {
+        Self { size: self.size.next_multiple_of(8), ..self }.all()
+    }
+
     #[inline(always)]
     pub fn read<T: Primitive>(self, start: usize, count: usize) -> Option<&'gc [T]> {
         // SAFETY: the range is inside the array, whose elements are aligned to 8 and stay in place.

@@ -139,6 +139,8 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("RotateLoops"              pass "Move the test of a loop to its end."),
         setting!("HoistInvariants"          pass "Move invariant work out of loops."),
         setting!("RangeCheckElimination"    pass "Remove bounds checks from counted loops."),
+        setting!("CarryStores"              pass "Keep what a loop stores and reads back in a register."),
+        setting!("UseReciprocals"           pass "Multiply where a loop divides by an invariant."),
         setting!("UseCountedLoopSafepoints" pass "Poll for safepoints once in a strip of iterations."),
         setting!("UseSuperWord"             pass "Vectorize loops."),
         setting!("DisablePasses" "NAMES" "Switch off these compiler features or passes.",

@@ -4,14 +4,17 @@
 //! 2. [`hoist`] moves invariant work and checks there.
 //! 3. [`range_checks`] replaces the bounds checks of a [`counted`] loop by checks of its first and last index.
 //!    A `long` counter is first made [`narrow`].
-//! 4. [`strips`] takes the poll out of a counted loop, into an outer loop around runs of it.
-//! 5. [`vectorize`] puts a vector loop in front of what is left, where that is only arithmetic on arrays
+//! 4. [`carry`] and [`divisions`] shorten what each iteration waits for.
+//! 5. [`strips`] takes the poll out of a counted loop, into an outer loop around runs of it.
+//! 6. [`vectorize`] puts a vector loop in front of what is left, where that is only arithmetic on arrays
 //!    or on raw memory.
 //!
 //! A check that is moved is a bet, lost at the loop's header. The passes write plain instructions, and
 //! leave it to the simplifier to fold them.
 
+mod carry;
 mod counted;
+mod divisions;
 mod hoist;
 mod narrow;
 mod range_checks;
@@ -49,7 +52,9 @@ impl Unit<'_> {
         if is_changed {
             self.tidy()?;
         }
-        is_changed = self.loop_pass(Feature::UseCountedLoopSafepoints, strips::mine_strips)?;
+        is_changed = self.loop_pass(Feature::CarryStores, |graph| carry::carry_stores(graph, vm))?;
+        is_changed |= self.loop_pass(Feature::UseReciprocals, divisions::multiply_by_reciprocals)?;
+        is_changed |= self.loop_pass(Feature::UseCountedLoopSafepoints, |graph| strips::mine_strips(graph, vm))?;
         is_changed |= self.loop_pass(Feature::UseSuperWord, vectorize::vectorize_loops)?;
         if is_changed { self.tidy() } else { Ok(()) }
     }

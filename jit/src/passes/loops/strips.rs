@@ -2,19 +2,24 @@
 //!
 //! The loop's own test now ends the strip. Where it fails, the original test either leaves or goes
 //! round a new outer loop, which polls and works out the end of the next strip.
+//!
+//! A loop that has been short is bet to fit in one strip, and needs no outer loop.
 
 use super::counted::Counted;
-use super::{Shape, Writer, replace, split_edge};
+use super::{Shape, Wager, Writer, replace, split_edge};
 use crate::ir::{Binary, Block, Cfg, Graph, Kind, Op, Test, Type, Value};
+use crate::vm::Vm;
+use rjit_abi::frames::Reason;
 
 /// A strip runs about this many instructions: a fraction of a millisecond.
 const STRIP_WORK: usize = 1 << 17;
 const MIN_TRIPS: f32 = 4.0;
+const SHORT_TRIPS: f32 = 200.0;
 /// In a longer body a poll costs too little to matter.
 const MAX_SIZE: usize = 120;
 
 /// Returns the number of loops that no longer poll in each iteration.
-pub fn mine_strips(graph: &mut Graph) -> usize {
+pub fn mine_strips(graph: &mut Graph, vm: &dyn Vm) -> usize {
     let cfg = Cfg::new(graph);
     let plan = |shape: &Shape| {
         let size = shape.insts(graph).count();
@@ -23,13 +28,18 @@ pub fn mine_strips(graph: &mut Graph) -> usize {
         let counted =
             Counted::of(graph, shape).filter(|it| is_simple && !it.is_inequality && shape.trips(graph) >= MIN_TRIPS)?;
         let poll = movable_poll(graph, &counted)?;
-        Some((shape.header, counted, poll, (STRIP_WORK / size).next_power_of_two() as i64))
+        let wager = Wager::before(graph, vm, shape, Reason::Underestimated)
+            .filter(|wager| wager.losses == 0 && shape.trips(graph) < SHORT_TRIPS);
+        Some((shape.header, counted, poll, wager, (STRIP_WORK / size).next_power_of_two() as i64))
     };
     let plans: Vec<_> = Shape::worthwhile(graph, &cfg).iter().filter_map(plan).collect();
-    for (header, counted, poll, length) in &plans {
+    for (header, counted, poll, wager, length) in &plans {
         let block = graph[*poll].block;
         graph.blocks[block].insts.retain(|inst| inst != poll);
-        mine(graph, *header, counted, *poll, *length);
+        match *wager {
+            Some(wager) => bet_on_one_strip(graph, *header, counted, wager, *length),
+            None => mine(graph, *header, counted, *poll, *length),
+        }
     }
     plans.len()
 }
@@ -46,6 +56,18 @@ fn movable_poll(graph: &Graph, counted: &Counted) -> Option<Value> {
     });
     let insts = blocks.flat_map(|block| graph.blocks[block].insts.iter().rev().copied());
     insts.take_while(|&it| is_bare && !graph[it].op.has_side_effect()).find(|&it| graph[it].op == Op::Poll)
+}
+
+fn bet_on_one_strip(graph: &mut Graph, header: Block, counted: &Counted, wager: Wager, length: i64) {
+    let mut out = Writer { block: graph.blocks[header].preds[0], graph };
+    let (first, bound) = (out.convert(counted.first(out.graph), Kind::Long), counted.bound(&mut out));
+    let reach = out.binary_with(Binary::Add, first, length * counted.step);
+    // Nearer the edge, the counter could wrap round and start over.
+    let edge = i64::from(if counted.step > 0 { i32::MAX } else { i32::MIN });
+    let safest = out.graph.integer(Kind::Long, edge - counted.step);
+    for [near, far] in [[bound, reach], [bound, safest], [first, safest]] {
+        out.guard(wager, Test::Less, if counted.step > 0 { [far, near] } else { [near, far] }, false);
+    }
 }
 
 fn mine(graph: &mut Graph, header: Block, counted: &Counted, poll: Value, length: i64) {

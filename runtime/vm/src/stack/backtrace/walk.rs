@@ -95,9 +95,7 @@ pub fn calls(thread: &Thread, enough: usize) -> Vec<Call> {
         }
         let (Some(frame), start) = (frames.next(), calls.len()) else { break };
         for java_frame in frame.java_frames() {
-            if crate::thread::continuation::is_entry(&java_frame)
-                && !thread.own_frames().any(|it| crate::thread::continuation::is_entry(&it))
-            {
+            if thread.is_carrier_call(&java_frame) {
                 return calls;
             }
             calls.push(call_of(java_frame));
