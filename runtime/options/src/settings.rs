@@ -158,6 +158,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("PrintAssembly"            print_assembly         "Print the machine code."),
         setting!("UsePerfData"              use_perf_data          "Let jps and jcmd list the process."),
         setting!("DisableAttachMechanism"   disable_attach         "Refuse jcmd, jstack, jmap and jinfo."),
+        setting!("EnableDynamicAgentLoading" dynamic_agents        "Let tools load agents into the running VM."),
         setting!("PrintCounters"            print_counters         "Print the VM's counters to standard error at exit."),
         setting!("WritePerfMap"             perf_map               "Name compiled code for perf, in /tmp/perf-PID.map."),
         setting!("CIStart"                  compile_start          "Skip the compilations numbered below this, to bisect."),
