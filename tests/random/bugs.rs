@@ -80,6 +80,10 @@ pub const BUGS: &[Bug] = bugs! {
         "if self.is_inclusive { 0 } else { self.step.signum() }" => "if BUG { 2 * self.step.signum() } else { @ }",
     "long-counters-always-fit" in "passes/loops/narrow.rs":
         "out.guard(wager, Test::Below, [shifted, span], true);" => "if !BUG { @ }",
+    "carrying-overlooks-aliases" in "passes/loops/carry.rs":
+        "(op, _) if may_change(op, access)" => "@ && !BUG",
+    "reciprocals-round-down" in "passes/loops/divisions.rs":
+        "quotient, 1)" => "quotient, (!BUG).into())",
     "hoisting-overlooks-stores" in "passes/loops/hoist.rs":
         "store.is_same_place(access)" => "@ && !(BUG && access.place == Place::Element)",
     "only-the-first-index-is-checked" in "passes/loops/range_checks.rs":

@@ -13,7 +13,13 @@ use crate::support::{Outcome, built_from, command, isolated, or_stand_in, scratc
 
 pub const BATCH: u64 = 50;
 /// Each method is compiled early and at a repeatable point, and only those of the programs are.
-const FLAGS: [&str; 4] = ["-Xshare:off", "-Xbatch", "-XX:CompileThresholdScaling=0.02", "-XX:CompileOnly=P*"];
+const FLAGS: [&str; 5] = [
+    "-Xshare:off",
+    "-Xbatch",
+    "-XX:CompileThresholdScaling=0.02",
+    "-XX:CompileOnly=P*",
+    "-XX:CompileCommand=exclude,P*::run",
+];
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| built_from(&source("tests/random/generator"), |_| ()));
 

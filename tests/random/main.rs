@@ -37,22 +37,23 @@ struct Tally {
     /// The programs all of whose test methods were optimized.
     optimized: usize,
     compilations: usize,
-    /// For each pass, the programs in which it changed something.
+    /// For each pass, the programs in whose random methods it changed something.
     fired: BTreeMap<String, usize>,
 }
 
 impl Tally {
     /// Reads the output of `-XX:+PrintCompilation`, in which each program's result follows its compilations.
     fn count(&mut self, output: &str) {
+        let is_random = |line: &str| line.contains(" 4  P") && (line.contains("::test") || line.contains("::helper"));
         let (mut tests, mut passes) = (HashSet::new(), HashSet::new());
         for line in output.lines() {
             if line.starts_with('P') {
                 self.optimized += usize::from(tests.drain().count() == generator::TESTS);
                 passes.drain().for_each(|pass| *self.fired.entry(String::from(pass)).or_default() += 1);
-            } else if let Some((start, applied)) = line.split_once(" us").filter(|_| line.contains(" 4  P")) {
+            } else if let Some((start, applied)) = line.split_once(" us").filter(|_| is_random(line)) {
                 self.compilations += 1;
                 tests.extend(start.split_once("::test").and_then(|(_, rest)| rest.chars().next()));
-                passes.extend(applied.trim_start_matches(',').split_whitespace());
+                passes.extend(applied.split_whitespace());
             }
         }
     }

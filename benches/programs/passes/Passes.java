@@ -203,6 +203,18 @@ public class Passes {
         return to[SIZE / 2];
     }
 
+    long runningTotals() {
+        int[] from = data, to = output;
+        for (int i = 1; i < SIZE; i++) to[i] = Math.max(to[i - 1] * 3, from[i]) & 0xffff;
+        return to[SIZE - 1];
+    }
+
+    long remainders() {
+        int hash = 0, modulus = 1_000_000 + divisor;
+        for (int value : data) hash = (hash * 31 + value) % modulus;
+        return hash;
+    }
+
     long scaledCopy() {
         for (int i = 0; i < SIZE; i++) output[i] = data[i] * scale + 1;
         return output[SIZE / 2];
@@ -229,6 +241,8 @@ public class Passes {
             case "RotateLoops", "UseCountedLoopSafepoints" -> this::plainSum;
             case "HoistInvariants" -> this::invariants;
             case "RangeCheckElimination" -> this::neighbours;
+            case "CarryStores" -> this::runningTotals;
+            case "UseReciprocals" -> this::remainders;
             case "UseSuperWord" -> this::scaledCopy;
             default -> throw new IllegalArgumentException(pass + " has no workload");
         };

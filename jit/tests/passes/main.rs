@@ -6,3 +6,4 @@ mod loops;
 mod mock;
 mod sites;
 mod speculation;
+mod switches;

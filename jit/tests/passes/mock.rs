@@ -1,6 +1,6 @@
 //! A virtual machine that is only class files: a snippet compiled by `javac`, with a profile given by the test.
 //!
-//! Classes of the JDK are opaque: they have no fields, and their methods have no code.
+//! Classes of the JDK are opaque: they have no fields, and their methods have no code. Only `Integer` has a stand-in.
 
 use std::cell::RefCell;
 use std::process::Command;
@@ -12,6 +12,14 @@ use rjit_jit::*;
 use smallvec::SmallVec;
 
 const OBJECT: &str = "java/lang/Object";
+/// Its name becomes `java/lang/Integer` in the class file.
+const INTEGER: &str = "final class java_lang_Integer {
+    static java_lang_Integer[] cache;
+    final int value;
+    java_lang_Integer(int value) { this.value = value; }
+    static java_lang_Integer valueOf(int value) { return cache[value]; }
+    int intValue() { return value; }
+}";
 
 #[derive(Default)]
 pub struct Mock {
@@ -31,6 +39,13 @@ fn text(bytes: &'static [u8]) -> &'static str {
     std::str::from_utf8(bytes).unwrap()
 }
 
+fn renamed(mut bytes: Vec<u8>) -> Vec<u8> {
+    while let Some(start) = bytes.windows(10).position(|it| it == b"java_lang_") {
+        bytes[start..][..10].copy_from_slice(b"java/lang/");
+    }
+    bytes
+}
+
 fn number<T: PartialEq>(table: &RefCell<Vec<T>>, entry: T) -> u32 {
     let mut table = table.borrow_mut();
     let known = table.iter().position(|it| *it == entry);
@@ -43,7 +58,7 @@ impl Mock {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(
             folder.path().join("T.java"),
-            format!("class T {{ {members} static void empty(Object o) {{}} }}"),
+            format!("class T {{ {members} static void empty(Object o) {{}} }} {INTEGER}"),
         )
         .unwrap();
         let javac =
@@ -53,7 +68,7 @@ impl Mock {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
         let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "class"));
-        let files = paths.map(|path| ClassFile::parse(std::fs::read(path).unwrap().leak()).unwrap()).collect();
+        let files = paths.map(|path| ClassFile::parse(renamed(std::fs::read(path).unwrap()).leak()).unwrap()).collect();
         Self { files, options: Options { verify: true, ..Options::default() }, ..Self::default() }
     }
 
@@ -186,7 +201,7 @@ impl Vm for Mock {
             name,
             descriptor,
             flags: self.member(holder, name, descriptor).map_or(opaque, |member| member.access),
-            is_boot: self.file(holder).is_none(),
+            is_boot: self.name(holder).starts_with("java/"),
             force_inline: false,
             dont_inline: false,
             is_caller_sensitive: false,
@@ -270,12 +285,13 @@ impl Vm for Mock {
         self.named("java/lang/Class")
     }
 
+    /// The only constant array is the cache of `Integer`.
     fn array_length(&self, _: ObjectId) -> i32 {
-        unreachable!("only mirrors are constants")
+        256
     }
 
-    fn static_constant(&self, _: &Field) -> Option<Constant> {
-        None
+    fn static_constant(&self, field: &Field) -> Option<Constant> {
+        (field.name == "cache").then(|| Constant::Object(self.mirror(field.holder)))
     }
 
     fn field_constant(&self, _: ObjectId, _: &Field) -> Option<Constant> {

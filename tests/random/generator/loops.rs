@@ -33,6 +33,16 @@ const ODD_LOOPS: &[&str] = &[
     "for (int $t = 0; $t < limit; $t++) { n2.a += n3.a; n3 = new Node(n2.a + $t); }",
 ];
 
+/// Divisors that do not change, and values that one iteration stores and the next reads back.
+const CHAINED_LOOPS: &[&str] = &[
+    "{ int $t_by = $i; for (int $t = 0; $t < 24; $t++) if ($t_by != 0) i3 = i3 * 3 + $a[$t] / $t_by + ($t - $v) % $t_by; }",
+    "for (int $t = 0; $t < 24; $t++) l1 = l1 * 3 + ($t << 29) / (i1 | 1) + a0[$t] % (i0 + 77);",
+    "for (int $t = 1; $t < 30; $t++) { a0[$t] = a0[$t - 1] * 3 + $a[$t]; if ($c) $a[$t] ^= $v; }",
+    "for (int $t = limit + 9; $t > 0; $t--) { LONGS[$t - 1] += LONGS[$t] ^ $v; $s }",
+    "for (int $t = 0; $t < 30; $t++) { n0.a += $t; if ($t == 17) $n.a ^= $v; i3 += n0.a; }",
+    "for (int $t = 0; $t < 30; $t++) { si = si * 3 + $t; n0.c += si; if ($t == 9 && $c) i2 += $n.f($t); }",
+];
+
 /// The arrays that a kernel may use, their element type, and an invariant of it.
 const LANES: [(&[&str], &str, &str); 9] = [
     (&["a0", "a1", "SHARED"], "int", "i1"),
@@ -65,9 +75,10 @@ impl Generator {
 
     pub(super) fn repetition(&mut self, depth: u32) -> String {
         let counter = self.fresh("k");
-        match self.rng.u32(..8) {
+        match self.rng.u32(..11) {
             0 if self.counters.is_empty() && self.callable == HELPERS => return self.one_of(LONG_LOOPS),
-            1 | 2 => return self.one_of(ODD_LOOPS),
+            1..4 => return self.one_of(ODD_LOOPS),
+            4 | 5 => return self.one_of(CHAINED_LOOPS),
             _ => {}
         }
         let header = self.loop_header(&counter);
@@ -86,9 +97,10 @@ impl Generator {
     pub(super) fn kernel(&mut self) -> String {
         let (counter, (arrays, element, invariant)) = (self.fresh("k"), LANES[self.rng.usize(..LANES.len())]);
         let is_float = matches!(element, "float" | "double");
-        let [mut value, other, target] = [arrays, arrays, &arrays[..1]].map(|arrays| {
-            format!("{}[{counter}{}]", self.pick(arrays), self.pick(&["", "", "", " + 1", " + 2", " + (i1 & 3)"]))
-        });
+        // Accesses that lie close together keep a loop from using its vectors.
+        let offsets = &["", " + 1", " + 2", " + (i1 & 3)"][..if self.rng.bool() { 1 } else { 4 }];
+        let [mut value, other, target] = [arrays, arrays, &arrays[..1]]
+            .map(|arrays| format!("{}[{counter}{}]", self.pick(arrays), self.pick(offsets)));
         for _ in 0..self.rng.u32(1..4) {
             let forms: &[&str] = match is_float {
                 true => &["(@ + #)", "(@ - #)", "(@ * 0.5f)", "(@ / 3)", "-(@)", "Math.abs(@)", "Math.min(@, #)"],
@@ -101,6 +113,7 @@ impl Generator {
                     "(@ << 3)",
                     "(@ << i0)",
                     "(@ >> 1)",
+                    "(@ + # >> 1)",
                     "(@ >>> 2)",
                     "-(@)",
                     "Math.abs(@)",

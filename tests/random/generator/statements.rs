@@ -74,7 +74,7 @@ impl Generator {
         let Some(depth) = depth.checked_sub(1).filter(|_| self.rng.u32(..5) < 3) else {
             return self.simple_statement();
         };
-        match self.rng.u32(..14) {
+        match self.rng.u32(..15) {
             ..2 => format!("if ({}) {} else {}", self.condition(1), self.block(depth), self.block(depth)),
             2 => format!("if ({}) {}", self.condition(1), self.block(depth)),
             3 => format!("synchronized ({}) {}", self.pick(&["n0", "n2", "n3", "SHARED"]), self.block(depth)),

@@ -103,13 +103,28 @@ pub fn run(unit: &mut Unit) -> bool {
             analysis.refuse(choice);
         }
         if !analysis.has_failed {
-            *graph = analysis.graph;
+            let original = std::mem::replace(graph, analysis.graph);
+            for (feature, boxes) in [(Feature::EliminateAllocations, false), (Feature::EliminateAutoBox, true)] {
+                if allocations(graph, &unit.cfg, boxes) < allocations(&original, &unit.cfg, boxes) {
+                    graph.applied.insert(feature);
+                }
+            }
             graph.resolve_aliases();
             return true;
         }
         graph.note_failed_attempt(&analysis.graph);
     }
     false
+}
+
+/// How many boxes, or other objects, a run is expected to allocate.
+fn allocations(graph: &Graph, cfg: &Cfg, boxes: bool) -> f32 {
+    let counts = |&&inst: &&Value| match graph[inst].op {
+        Op::Box { .. } => boxes,
+        op => !boxes && matches!(op, Op::New(_) | Op::NewArray(_)),
+    };
+    let blocks = cfg.order.iter().map(|&block| &graph.blocks[block]);
+    blocks.map(|block| block.frequency * block.insts.iter().filter(counts).count() as f32).sum()
 }
 
 impl Analysis<'_> {
@@ -209,8 +224,6 @@ impl Analysis<'_> {
             }
             Op::Load(access) if let Some(access) = self.slot(shape, access, &args) => {
                 let value = fields.get(access).unwrap_or_else(|| self.graph.zero(access.storage.kind()));
-                let feature = if shape.is_box() { Feature::EliminateAutoBox } else { Feature::EliminateAllocations };
-                self.graph.applied.insert(feature);
                 self.replace(inst, value)
             }
             Op::Store(access) if is_mutable && let Some(access) = self.slot(shape, access, &args) => {
