@@ -46,6 +46,12 @@ extern "C" fn JVM_IsForeignLinkerSupported() -> bool {
     true
 }
 
+/// No ahead-of-time cache is ever being recorded.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_AOTEndRecording() -> bool {
+    false
+}
+
 /// The library warns of an agent that is loaded late, unless the command line has allowed that.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_PrintWarningAtDynamicAgentLoad() -> bool {
@@ -133,7 +139,7 @@ refused! {
     JVM_CreateThreadSnapshot JVM_CurrentCarrierThread JVM_EnsureMaterializedForStackWalk_func JVM_ExpandStackFrameInfo
     JVM_FindScopedValueBindings JVM_GetCDSConfigStatus JVM_GetClassFileVersion JVM_GetNextThreadIdOffset
     JVM_GetStackTrace JVM_IsContinuationsSupported JVM_IsFinalizationEnabled JVM_IsPreviewEnabled
-    JVM_NeedsClassInitBarrierForCDS JVM_RegisterContinuationMethods
+    JVM_NeedsClassInitBarrierForCDS JVM_ReferenceGet JVM_RegisterContinuationMethods
     JVM_ReportFinalizationComplete JVM_ScopedValueCache JVM_SetCurrentThread JVM_SetScopedValueCache
     JVM_SetStackWalkContinuation JVM_SleepNanos JVM_TakeVirtualThreadListToUnblock JVM_VirtualThreadDisableSuspend
     JVM_VirtualThreadEnd JVM_VirtualThreadHideFrames JVM_VirtualThreadMount JVM_VirtualThreadPinnedEvent

@@ -256,6 +256,7 @@ table! {
         "hasReferencePendingList" => plain!(vm().heap.has_pending_references()),
         "waitForReferencePendingList" => Thread::wait_for_pending_references,
         "refersTo0" => reference::refers_to,
+        "get0" => reference::get,
         "clear0" => reference::clear,
     }
     "java/lang/ref/PhantomReference" { "refersTo0" => reference::refers_to, }

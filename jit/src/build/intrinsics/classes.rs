@@ -95,11 +95,21 @@ impl Builder<'_> {
     }
 
     pub(super) fn refers_to(&mut self, args: &[Value]) -> Outcome {
-        let fields = self.vm.find_class(None, b"java/lang/ref/Reference").map(|class| self.vm.instance_fields(class));
-        let Some(field) = fields.into_iter().flatten().find(|field| field.name == "referent") else { return Ok(None) };
+        let Some(field) = referent_field(self.vm) else { return Ok(None) };
         let access = Access { order: Order::Ordered, ..self.field_access(&field, false) };
         self.prepare_for_escape();
         let referent = self.folder.load(access, &args[..1], Type::of(Kind::Reference));
         Ok(Some(self.folder.truth(Condition::new(Test::Equal, referent, args[1]))))
     }
+
+    pub(super) fn referent(&mut self, reference: Value) -> Option<Value> {
+        let field = referent_field(self.vm)?;
+        self.prepare_for_escape();
+        Some(self.read_field(Some(reference), &field))
+    }
+}
+
+fn referent_field(vm: &dyn crate::Vm) -> Option<crate::vm::Field<'_>> {
+    let fields = vm.instance_fields(vm.find_class(None, b"java/lang/ref/Reference")?);
+    fields.into_iter().find(|field| field.name == "referent")
 }

@@ -60,6 +60,7 @@ impl Builder<'_> {
                 Ok(Some(self.emit(Op::SetThreadSlot(offset), &args[args.len() - 1..], Type::VOID)))
             }
             ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => DONE,
+            ("java/lang/ref/Reference", "get0") => Ok(self.referent(args[0])),
             ("java/lang/ref/Reference", "reachabilityFence") => {
                 self.prepare_for_escape();
                 Ok(Some(self.emit(Op::Reach, args, Type::VOID)))
