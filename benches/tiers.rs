@@ -1,7 +1,7 @@
 //! `cargo bench [NAME...]`: time and peak memory of rjit's tiers beside HotSpot's, as a Markdown table.
 //!
 //! A program that uses `Bench` reports the mean time of an iteration after warming up. Any other is timed as
-//! a whole process. Every configuration must print the same result.
+//! a whole process. On JDK 25, HotSpot also runs from an AOT cache, trained on the same program. Every configuration must print the same result.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use support::{RJIT, compiled, header, isolated, scratch, source, tool};
+use support::{Outcome, RJIT, compiled, header, isolated, scratch, source, tool};
 use wait4::Wait4;
 
 /// How often a short program runs. The median counts.
@@ -20,6 +20,8 @@ struct Configuration {
     title: &'static str,
     launcher: PathBuf,
     flags: &'static [&'static str],
+    /// The flags of a run that comes first, if it needs one.
+    training: Option<&'static [&'static str]>,
 }
 
 struct Sample {
@@ -30,24 +32,34 @@ struct Sample {
 }
 
 /// The last is the one that ratios compare with.
-fn configurations() -> [Configuration; 7] {
-    let rjit = |title, flags| Configuration { title, launcher: RJIT.into(), flags };
-    let hotspot = |title, flags| Configuration { title, launcher: tool("java"), flags };
-    [
+fn configurations() -> Vec<Configuration> {
+    let rjit = |title, flags| Configuration { title, launcher: RJIT.into(), flags, training: None };
+    let hotspot = |title, flags| Configuration { title, launcher: tool("java"), flags, training: None };
+    let has_aot_cache = rjit_options::Jdk::find().unwrap().release >= 25;
+    let trained = has_aot_cache.then(|| Configuration {
+        training: Some(&["-XX:AOTCacheOutput=trained.aot"]),
+        ..hotspot("HotSpot, trained AOT cache", &["-XX:AOTMode=on", "-XX:AOTCache=trained.aot"])
+    });
+    let others = [
         rjit("rjit -Xint", &["-Xint"]),
         rjit("rjit quick tier", &["-XX:TieredStopAtLevel=1"]),
         rjit("rjit, no cache", &["-Xshare:off"]),
         rjit("rjit", &[]),
         hotspot("HotSpot -Xint", &["-Xint"]),
         hotspot("HotSpot C1", &["-XX:TieredStopAtLevel=1"]),
-        hotspot("HotSpot", &[]),
-    ]
+    ];
+    others.into_iter().chain(trained).chain([hotspot("HotSpot", &[])]).collect()
 }
 
-fn run_once(configuration: &Configuration, program: &Path, classes: &Path, folder: &Path) -> Sample {
+fn run_once(launcher: &Path, flags: &[&str], program: &Path, classes: &Path, folder: &Path) -> Sample {
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
-    let mut command = isolated(&configuration.launcher, folder);
-    command.args(configuration.flags).args(header(program, "flags")).args(["-Dbench.ms=2000", "-cp"]).arg(classes);
+    let mut command = isolated(launcher, folder);
+    command
+        .current_dir(folder)
+        .args(flags)
+        .args(header(program, "flags"))
+        .args(["-Dbench.ms=2000", "-cp"])
+        .arg(classes);
     command
         .arg(program.file_stem().unwrap())
         .stdout(File::create(&stdout).unwrap())
@@ -64,7 +76,9 @@ fn run_once(configuration: &Configuration, program: &Path, classes: &Path, folde
 
 fn measure(configuration: &Configuration, program: &Path, classes: &Path) -> Sample {
     let folder = scratch();
-    let run = || run_once(configuration, program, classes, folder.path());
+    let run_with = |flags| run_once(&configuration.launcher, flags, program, classes, folder.path());
+    configuration.training.map(run_with);
+    let run = || run_with(configuration.flags);
     let first = run();
     if first.is_steady {
         return first;
@@ -77,9 +91,13 @@ fn measure(configuration: &Configuration, program: &Path, classes: &Path) -> Sam
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let (sources, configurations) = (source("benches/programs"), configurations());
-    let classes = compiled(&sources);
+    // An AOT cache takes classes only from jars.
+    let folder = scratch();
+    let classes = folder.path().join("programs.jar");
+    let mut jar = isolated(tool("jar"), folder.path());
+    Outcome::of_success(jar.args(["--create", "--file"]).arg(&classes).arg("-C").arg(compiled(&sources)).arg("."));
     println!("Each cell: milliseconds, peak megabytes, and speed as a multiple of HotSpot's.\n");
-    println!("| Program | {} |", configurations.each_ref().map(|it| it.title).join(" | "));
+    println!("| Program | {} |", configurations.iter().map(|it| it.title).collect::<Vec<_>>().join(" | "));
     println!("|{}", " --- |".repeat(1 + configurations.len()));
 
     let mut speeds = Vec::new();
@@ -88,16 +106,16 @@ fn main() {
         if !wanted.is_empty() && !wanted.iter().any(|wanted| name.contains(wanted)) {
             continue;
         }
-        let samples = configurations.each_ref().map(|configuration| measure(configuration, &program, &classes));
-        let [.., reference] = &samples;
+        let samples: Vec<_> = configurations.iter().map(|it| measure(it, &program, &classes)).collect();
+        let reference = samples.last().unwrap();
         assert!(samples.iter().all(|sample| sample.output == reference.output), "{name}: the results differ");
         let speed = |sample: &Sample| reference.time.div_duration_f64(sample.time);
         let cell = |it: &Sample| {
             format!("{:.1} ms, {} MB, {:.2}x", it.time.as_secs_f64() * 1e3, it.peak_bytes >> 20, speed(it))
         };
         let kind = if reference.is_steady { "iteration" } else { "process" };
-        println!("| {name} ({kind}) | {} |", samples.each_ref().map(cell).join(" | "));
-        speeds.extend(reference.is_steady.then(|| samples.each_ref().map(speed)));
+        println!("| {name} ({kind}) | {} |", samples.iter().map(cell).collect::<Vec<_>>().join(" | "));
+        speeds.extend(reference.is_steady.then(|| samples.iter().map(speed).collect::<Vec<_>>()));
     }
     if !speeds.is_empty() {
         let mean = |column: usize| (speeds.iter().map(|row| row[column].ln()).sum::<f64>() / speeds.len() as f64).exp();

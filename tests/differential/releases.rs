@@ -12,6 +12,7 @@ cases! { "tests/releases", compare:
     new_language "NewLanguage",
     parking "Parking",
     segment_loops "SegmentLoops",
+    switches "Switches",
     unmounting_monitors "UnmountingMonitors",
 }
 

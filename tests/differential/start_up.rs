@@ -1,5 +1,6 @@
-//! The snapshot of the boot layer and direct linking are used when they should be, and change no result.
+//! The snapshot of the boot layer, direct linking and the lookahead thread are used when they should be, and change no result.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -54,4 +55,46 @@ fn common_call_sites_link_without_the_library_and_act_the_same() {
     for class in ["java.lang.runtime.ObjectMethods ", "java.lang.invoke.InnerClassLambdaMetafactory "] {
         assert!(library_log.contains(class) && !direct_log.contains(class), "{class}");
     }
+}
+
+/// The lookahead thread races with the program, so what it achieves can only be asked of some run.
+#[test]
+fn looking_ahead_changes_neither_the_output_nor_the_classes_that_load() {
+    let (cache, classes) = (scratch(), compiled(&source("tests/programs")));
+    let run = || {
+        let mut rjit = command(RJIT, cache.path());
+        rjit.args(["-verbose:class", "-XX:+PrintCounters", "-cp"]).arg(&classes).arg("CallSites");
+        let outcome = Outcome::of_success(&mut rjit);
+        let ahead = outcome.stderr.lines().find_map(|line| line.strip_prefix("translations_ahead ")?.parse().ok());
+        let (log, output): (Vec<_>, Vec<_>) = outcome.stdout.lines().partition(|line| line.contains("s][info]["));
+        let names = log.iter().filter_map(|line| line.split(' ').nth(1)).filter(|name| !name.contains("/0x"));
+        (ahead.unwrap_or(0_u32), output.join("\n"), names.map(String::from).collect::<BTreeSet<_>>())
+    };
+    // With a boot layer but no route, the classes are those of every later run.
+    run();
+    files_in(cache.path())
+        .iter()
+        .filter(|file| file.extension() == Some("index".as_ref()))
+        .for_each(|file| fs::remove_file(file).unwrap());
+    let (ahead, output, loaded) = run();
+    assert_eq!(ahead, 0);
+    let is_helped = (0..20).any(|_| {
+        let later = run();
+        assert_eq!((&later.1, &later.2), (&output, &loaded));
+        later.0 > 100
+    });
+    assert!(is_helped || std::thread::available_parallelism().unwrap().get() == 1);
+}
+
+#[test]
+fn pattern_switches_and_enum_lists_need_no_method_handles() {
+    if rjit_options::Jdk::find().unwrap().release < 21 {
+        return;
+    }
+    let classes = compiled(&source("tests/start_up"));
+    let mut rjit = command(RJIT, scratch().path());
+    let outcome =
+        Outcome::of_success(rjit.args(["-Xshare:off", "-verbose:class", "-cp"]).arg(classes).arg("FirstUses"));
+    assert!(outcome.stdout.contains("[RED, GREEN] text 1\n"), "{}", outcome.stdout);
+    assert!(!outcome.stdout.contains("java.lang.invoke.LambdaForm "), "{}", outcome.stdout);
 }

@@ -6,6 +6,7 @@
 mod big_integer;
 mod ciphers;
 mod digests;
+mod reflection;
 mod strings;
 mod values;
 
@@ -81,6 +82,9 @@ kernels! {
     }
     "sun/nio/cs/ISO_8859_1$Encoder" {
         "implEncodeISOArray" "([CI[BII)I" strings::compress::<0x100>;
+    }
+    "jdk/internal/reflect/MethodHandleAccessorFactory" {
+        "useNativeAccessor" "(Ljava/lang/reflect/Executable;)Z" reflection::prefers_native_accessor;
     }
     "java/util/Arrays" {
         "hashCode" "([B)I" strings::hash_array::<i8>;

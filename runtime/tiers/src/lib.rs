@@ -162,9 +162,7 @@ impl Tiers for Tiering {
     }
 
     fn before_exit(&self, thread: &mut Thread) {
-        thread.blocking(|| {
-            rjit_vm::lookahead::save();
-            self.cache.as_ref().inspect(|cache| cache.close())
-        });
+        rjit_vm::lookahead::save(thread);
+        thread.blocking(|| self.cache.as_ref().inspect(|cache| cache.close()));
     }
 }

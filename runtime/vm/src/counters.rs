@@ -37,7 +37,7 @@ counters! {
     COMPILATION_FAILURES "compilation_failures",
     COMPILATION_MICROS "compilation_micros",
     CACHE_INSTALLS "cache_installs",
-    STEPS_AHEAD "steps_ahead",
+    TRANSLATIONS_AHEAD "translations_ahead",
     DEOPTIMIZATIONS "deoptimizations",
     BIAS_REVOCATIONS "bias_revocations",
 }

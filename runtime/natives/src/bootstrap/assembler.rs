@@ -1,4 +1,4 @@
-//! Writes small class files: straight-line methods, whose only branches go forward to exits.
+//! Writes small class files: straight-line methods, whose only branches go forward.
 
 use rjit_classfile::{JavaType, Kind, MethodDescriptor, Tag, access};
 use rjit_vm::Class;
@@ -13,6 +13,7 @@ pub mod op {
     pub const ILOAD: u8 = 0x15;
     pub const ISTORE: u8 = 0x36;
     pub const AASTORE: u8 = 0x53;
+    pub const POP: u8 = 0x57;
     pub const DUP: u8 = 0x59;
     pub const IADD: u8 = 0x60;
     pub const IMUL: u8 = 0x68;
@@ -26,6 +27,7 @@ pub mod op {
     pub const IFEQ: u8 = 0x99;
     pub const IFNE: u8 = 0x9a;
     pub const IF_ICMPNE: u8 = 0xa0;
+    pub const IF_ICMPGT: u8 = 0xa3;
     pub const IF_ACMPEQ: u8 = 0xa5;
     pub const IRETURN: u8 = 0xac;
     pub const RETURN: u8 = 0xb1;
@@ -39,6 +41,7 @@ pub mod op {
     pub const ANEWARRAY: u8 = 0xbd;
     pub const CHECKCAST: u8 = 0xc0;
     pub const INSTANCEOF: u8 = 0xc1;
+    pub const IFNONNULL: u8 = 0xc7;
 }
 
 pub const OBJECT: &[u8] = b"java/lang/Object";
@@ -85,8 +88,9 @@ struct List {
 /// A final synthetic class. The instructions gather until [`Self::end_method`] makes them a method.
 #[derive(Default)]
 pub struct Assembler {
-    /// Each constant's index and bytes.
-    constants: Vec<(u16, Vec<u8>)>,
+    pool: Vec<u8>,
+    /// Each constant's index, and where it is in `pool`.
+    constants: Vec<(u16, std::ops::Range<usize>)>,
     constant_slots: u16,
     fields: List,
     methods: List,
@@ -99,15 +103,23 @@ pub struct Assembler {
 
 impl Assembler {
     fn constant(&mut self, tag: Tag, words: &[u16], tail: &[u8]) -> u16 {
-        let mut bytes = vec![tag as u8];
-        push(&mut bytes, words);
-        bytes.extend(tail);
-        if let Some(known) = self.constants.iter().find(|known| known.1 == bytes) {
+        let start = self.pool.len();
+        self.pool.reserve(256);
+        self.pool.push(tag as u8);
+        push(&mut self.pool, words);
+        self.pool.extend(tail);
+        if let Some(known) = self.constants.iter().find(|known| self.pool[known.1.clone()] == self.pool[start..]) {
+            self.pool.truncate(start);
             return known.0;
+        }
+        // A full pool makes the class unusable, whatever index this gives.
+        if self.constant_slots >= u16::MAX - 3 {
+            self.has_overflowed = true;
+            return 0;
         }
         let index = self.constant_slots + 1;
         self.constant_slots += if tag == Tag::Long { 2 } else { 1 };
-        self.constants.push((index, bytes));
+        self.constants.push((index, start..self.pool.len()));
         index
     }
 
@@ -168,6 +180,14 @@ impl Assembler {
     /// In modified UTF-8.
     pub fn string(&mut self, text: &[u8]) -> &mut Self {
         let index = self.named(Tag::String, text);
+        self.with_word(op::LDC_W, index)
+    }
+
+    pub fn int(&mut self, value: i32) -> &mut Self {
+        if let Ok(short) = i16::try_from(value) {
+            return self.with_word(op::SIPUSH, short as u16);
+        }
+        let index = self.constant(Tag::Integer, &[], &value.to_be_bytes());
         self.with_word(op::LDC_W, index)
     }
 
@@ -270,7 +290,7 @@ impl Assembler {
         header.extend(interfaces.iter().map(|interface| self.named(Tag::Class, interface.name())));
         let mut bytes = Vec::with_capacity(1024);
         push(&mut bytes, &[0xcafe, 0xbabe, 0, VERSION, self.constant_slots + 1]);
-        self.constants.iter().for_each(|constant| bytes.extend(&constant.1));
+        bytes.extend(self.pool);
         push(&mut bytes, &header);
         for list in [self.fields, self.methods, List::default()] {
             push(&mut bytes, &[list.count]);

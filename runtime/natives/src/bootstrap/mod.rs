@@ -1,7 +1,7 @@
 //! Links the commonest `invokedynamic` sites without `java.lang.invoke`.
 //!
 //! The library's first lambda or concatenation loads some two hundred classes and runs millions of
-//! bytecodes, only to write a small class. For the three bootstrap methods that `javac` uses, that class
+//! bytecodes, only to write a small class. For the bootstrap methods that `javac` uses, that class
 //! is written here instead, and it behaves as the library's would.
 //!
 //! Invariant: only a site that the library would link is linked here. On anything unusual, and on any
@@ -11,6 +11,7 @@ mod assembler;
 mod concat;
 mod lambda;
 mod record;
+mod switch;
 
 use rjit_classfile::{Constant, DynamicRef, MethodDescriptor, ReferenceKind};
 use rjit_vm::class::define::{Definition, Hidden, MIRROR_PROTECTION_DOMAIN};
@@ -92,6 +93,8 @@ fn try_linking(thread: &mut Thread, caller: &'static Class, dynamic: &DynamicRef
         (b"java/lang/invoke/LambdaMetafactory", b"altMetafactory", lambda::WITH_FLAGS) => lambda::link_with_flags,
         (b"java/lang/invoke/StringConcatFactory", b"makeConcatWithConstants", concat::PARAMETERS) => concat::link,
         (b"java/lang/runtime/ObjectMethods", b"bootstrap", record::PARAMETERS) => record::link,
+        (b"java/lang/runtime/SwitchBootstraps", b"typeSwitch", switch::PARAMETERS) => switch::link_types,
+        (b"java/lang/runtime/SwitchBootstraps", b"enumSwitch", switch::PARAMETERS) => switch::link_enum,
         _ => return None,
     };
     let signature = Signature::resolve(thread, caller, dynamic.descriptor)?;

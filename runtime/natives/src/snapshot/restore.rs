@@ -29,7 +29,8 @@ fn make_table(thread: &mut Thread, snapshot: &Snapshot, classes: &[&'static Clas
     let [_, strings, constants, objects] = &mut lists;
     for &(text, is_interned) in &snapshot.strings {
         strings.push(thread.scope_keeping(|thread| match is_interned {
-            true => thread.intern_utf8(text),
+            // Few of them are interned yet, so it does not pay to look first.
+            true => thread.new_string(Text::from_utf8(text)).map(|new| thread.handle(thread.intern(new.get(thread)))),
             false => thread.new_string(Text::from_utf8(text)),
         })?);
     }

@@ -40,6 +40,7 @@ impl Class {
         vm().tiers().inspect(|tiers| tiers.class_linked(thread, self));
         // Another thread may have got further meanwhile.
         if self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Relaxed).is_ok() {
+            crate::lookahead::note_link(self);
             crate::agent::notify(thread, crate::agent::Event::ClassLinked(self));
         }
         Ok(())

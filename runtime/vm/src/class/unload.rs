@@ -94,6 +94,7 @@ pub(crate) fn unlink_dead(world: &mut World, is_live: &dyn Fn(u32) -> bool) -> U
     code::sweep(world, &is_dead);
     vm().tiers().inspect(|tiers| tiers.classes_unloading(&is_dead));
     crate::watcher::WATCHER.get().inspect(|watcher| watcher.classes_unloading(&is_dead));
+    crate::lookahead::forget(&is_dead);
     constraints::forget(&is_dead, &loaders.iter().map(|loader| loader.serial()).collect::<Vec<_>>());
     live_loaders.iter().for_each(|loader| loader.classes.write().retain(|class| !is_dead(class)));
     for class in all.iter() {

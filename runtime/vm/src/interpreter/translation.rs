@@ -174,15 +174,18 @@ impl Method {
 
     /// Makes the translation without putting it to use: the method's first call still asks the tiers for code.
     /// References whose pool index `is_likely` picks are resolved too, as far as the program cannot tell.
-    pub(crate) fn translate_ahead(&'static self, thread: &mut crate::Thread, is_likely: impl Fn(u16) -> bool) {
-        let (link, mut sites) = (&self.activity().translation, Some(Vec::with_capacity(32)));
-        if link.get().is_none()
-            && let Ok(translation) = self.translate_once(link, false, &mut sites)
-        {
-            for site in sites.into_iter().flatten().filter(|site| is_likely(site.pool_index)) {
-                translation.quicken_quietly(thread, site);
-            }
+    /// Returns whether the method had no translation until now.
+    pub(crate) fn translate_ahead(&'static self, thread: &mut crate::Thread, is_likely: impl Fn(u16) -> bool) -> bool {
+        let link = &self.activity().translation;
+        if link.get().is_some() || self.compiled_entry().is_some() {
+            return false;
         }
+        let mut sites = Some(Vec::with_capacity(32));
+        let Ok(translation) = self.translate_once(link, false, &mut sites) else { return false };
+        for site in sites.into_iter().flatten().filter(|site| is_likely(site.pool_index)) {
+            translation.quicken_quietly(thread, site);
+        }
+        true
     }
 
     /// The translation that can resume at any bytecode.

@@ -68,9 +68,8 @@ impl ResolvedPool {
 
     /// A bit for each entry, set if it is resolved.
     pub fn bitmap(&self) -> Vec<u8> {
-        let byte =
-            |eight: &[AtomicU32]| eight.iter().rfold(0, |bits, it| bits << 1 | u8::from(it.load(Acquire) > FAILED));
-        self.entries.get().map_or(Vec::new(), |entries| entries.chunks(8).map(byte).collect())
+        let entries = self.entries.get().map_or(&[][..], |entries| entries);
+        crate::lookahead::bitmap(entries, |entry| entry.load(Acquire) > FAILED)
     }
 
     /// # Safety

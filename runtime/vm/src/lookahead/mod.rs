@@ -1,0 +1,119 @@
+//! A second thread that prepares classes and translates methods just before the program needs them.
+//!
+//! It goes by what the last run used: the [`route`] through the boot loader's classes, and [`plans`] for the others.
+//! Those are only guesses. Following them changes nothing that a program can see, and the program does for itself
+//! whatever it reaches first.
+
+mod plans;
+mod route;
+
+use std::time::Duration;
+
+use crate::class::prepared;
+use crate::thread::Peer;
+use crate::{Class, Method, Thread, Tiers, counters, vm};
+
+pub(crate) use plans::forget;
+
+const STACK_SIZE: usize = 1 << 20;
+/// What is saved is written again when it was wrong about more than one thing in so many.
+const TOLERANCE: usize = 16;
+/// The thread looks for linked classes by itself, as being woken would cost the program what it gains.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+/// Pauses grow while nothing comes, and at this the thread ends, after about two seconds.
+const LONGEST_PAUSE: Duration = Duration::from_millis(60);
+
+pub(crate) fn bitmap<T>(items: &[T], is_set: impl Fn(&T) -> bool) -> Vec<u8> {
+    items.chunks(8).map(|eight| eight.iter().rfold(0, |bits, item| bits << 1 | u8::from(is_set(item)))).collect()
+}
+
+fn has_bit(bitmap: &[u8], index: u16) -> bool {
+    bitmap.get(usize::from(index / 8)).is_some_and(|bits| bits >> (index % 8) & 1 != 0)
+}
+
+/// Says whether the method had no translation until now.
+fn translate(thread: &mut Thread, class: &Class, position: u16, resolved: &[u8]) -> bool {
+    let method = class.methods().get(usize::from(position));
+    method.is_some_and(|method| method.translate_ahead(thread, |index| has_bit(resolved, index)))
+}
+
+pub(crate) fn note_class(class: &'static Class, was_ahead: bool) {
+    route::note(class, route::CLASS, was_ahead);
+}
+
+pub(crate) fn note_link(class: &'static Class) {
+    if plans::is_planned_for(class) {
+        plans::note_link(class);
+    }
+}
+
+pub(crate) fn note_method(method: &'static Method, was_ahead: bool) {
+    let class = method.class();
+    if was_ahead {
+        counters::TRANSLATIONS_AHEAD.add(1);
+    }
+    if !class.loader().is_boot() {
+        was_ahead.then(plans::note_use);
+    } else if !class.is_hidden() && class.module().name().is_some() && !method.is_stand_in() {
+        route::note(class, method.position() as u16, was_ahead);
+    }
+}
+
+fn has_spare_processor() -> bool {
+    // SAFETY: a set may be all zeros, and the call is given its size.
+    let allowed = unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set)
+    };
+    allowed > 1 && vm().options.active_processors != Some(1)
+}
+
+fn cache(thread: &Thread) -> Option<&'static dyn Tiers> {
+    // Under a limit on metadata, a wrong guess could be what exceeds it.
+    vm().tiers()
+        .filter(|tiers| prepared::is_possible() && vm().options.max_metaspace.is_none() && tiers.remembers(thread))
+}
+
+/// Starts noting what this run uses, and the thread if the cache has something for it.
+pub fn start(thread: &Thread) {
+    let Some(tiers) = cache(thread) else { return };
+    if route::begin(tiers) && has_spare_processor() {
+        let _may_fail = std::thread::Builder::new().name("rjit lookahead".into()).stack_size(STACK_SIZE).spawn(|| {
+            let Ok(thread) = Thread::attach(Peer::new(), STACK_SIZE / 2) else { return };
+            work(thread, tiers);
+            // SAFETY: it has run no Java, and the reference ends here.
+            unsafe { thread.detach() };
+        });
+    }
+}
+
+fn work(thread: &mut Thread, tiers: &dyn Tiers) {
+    // The C library grows a new thread's heap by one page, and one system call, at a time.
+    drop(std::hint::black_box([(); 4].map(|()| Vec::<u8>::with_capacity(100 << 10))));
+    crate::metadata::take_chunks();
+    let (mut route, plans) = (route::Follower::new(), plans::Follower::new(tiers));
+    while vm().boot_loader().find_loaded(b"java/lang/Class").is_none() {
+        thread.blocking(std::thread::yield_now);
+    }
+    let mut pause = SHORTEST_PAUSE;
+    while prepared::is_possible() {
+        if plans.as_ref().is_some_and(|plans| thread.scope(|thread| plans.advance(thread))) || route.advance(thread) {
+            pause = SHORTEST_PAUSE;
+            thread.poll();
+        } else if plans.is_some() && pause < LONGEST_PAUSE {
+            thread.blocking(|| std::thread::sleep(pause));
+            pause += pause / 32;
+        } else {
+            break;
+        }
+    }
+}
+
+/// Leaves what this run used for the next.
+pub fn save(thread: &Thread) {
+    if let Some(tiers) = cache(thread) {
+        route::save(tiers);
+        plans::save(thread, tiers);
+    }
+}
