@@ -60,7 +60,7 @@ public class Passes {
     long checksThatNeverFail() {
         int sum = 0;
         for (int value : data) {
-            if (value < 0) System.out.println("negative: " + value);
+            if (value < 0) divisor = -value;
             sum += value * (scale / divisor + 1);
         }
         return sum;
@@ -160,18 +160,20 @@ public class Passes {
         return account.balance;
     }
 
-    long flags() {
+    /** Gives -1 for a value that it puts aside. */
+    int bucketOf(int value) {
+        int bucket = value & 255;
+        if (bucket == 0) {
+            output[0] = value;
+            bucket = -1;
+        }
+        return bucket;
+    }
+
+    long sentinels() {
         long sum = 0;
-        for (int i = 0; i < SIZE; i++) {
-            int kind = 0;
-            if (i % 4 == 0) {
-                output[i] = i;
-                kind = 1;
-            } else if (i % 4 == 1) {
-                output[i] = -i;
-                kind = 2;
-            }
-            if (kind == 0) sum += data[i];
+        for (int value : data) {
+            if (bucketOf(value) >= 0 && bucketOf(value + 1) >= 0 && bucketOf(value + 2) >= 0) sum += value;
         }
         return sum;
     }
@@ -210,9 +212,9 @@ public class Passes {
     }
 
     long remainders() {
-        int hash = 0, modulus = 1_000_000 + divisor;
-        for (int value : data) hash = (hash * 31 + value) % modulus;
-        return hash;
+        int sum = 0;
+        for (int value : data) sum += value % divisor;
+        return sum;
     }
 
     long scaledCopy() {
@@ -236,7 +238,7 @@ public class Passes {
             case "EliminateAutoBox" -> this::boxedSum;
             case "EliminateLocks" -> this::unsharedLocks;
             case "CoarsenLocks" -> this::adjacentLocks;
-            case "ThreadJumps" -> this::flags;
+            case "ThreadJumps" -> this::sentinels;
             case "ConvertBranches" -> this::unpredictableBranches;
             case "RotateLoops", "UseCountedLoopSafepoints" -> this::plainSum;
             case "HoistInvariants" -> this::invariants;

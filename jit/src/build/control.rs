@@ -88,7 +88,7 @@ impl Builder<'_> {
         if edges.len() > 1 && self.is_optimizing() {
             let mut rest = Vec::new();
             for edge in edges {
-                if self.is_worth_threading(&edge, bci) {
+                if self.has(Feature::ThreadJumps) && self.is_worth_threading(&edge, bci) {
                     self.adopt(edge);
                     self.is_threading = true;
                     settle(self.parse_from(bci))?;

@@ -155,7 +155,7 @@ impl Explainer<'_> {
     fn stored(&self, at: Spot) -> String {
         let method = self.method_at(at);
         let field = match method.instruction_at(at.bci) {
-            Instruction::PutField(index) | Instruction::PutStatic(index) => method.class().pool().member(index),
+            Instruction::PutField(index) | Instruction::PutStatic(index) => method.source().pool().member(index),
             _ => None,
         };
         field.map_or("is stored in an array or object that exists".into(), |field| {

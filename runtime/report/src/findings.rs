@@ -204,8 +204,7 @@ impl Report {
         let (weight, hot, call) =
             self.busiest(|it| it.calls.iter().filter(|it| it.reason == MANY_RECEIVERS).map(|it| (it.frequency, it)))?;
         let title = format!("The call of {} at {} is not inlined", self.name(call.callee), self.at(call.place));
-        let detail =
-            format!("It is on a busy path of {}, and {MANY_RECEIVERS}. Up to two can be inlined.", self.within(hot));
+        let detail = format!("It is on a busy path of {}, and {MANY_RECEIVERS}.", self.within(hot));
         Some((weight, Finding::problem("call", title, detail).about(hot)))
     }
 

@@ -45,7 +45,7 @@ impl Names {
     }
 
     pub fn forget(&mut self, is_dead: &dyn Fn(&Class) -> bool) {
-        self.loaded.retain(|_, entry| !is_dead(entry.1.class()));
+        self.loaded.retain(|_, entry| !is_dead(entry.1.class()) && !is_dead(entry.1.source()));
     }
 }
 

@@ -37,6 +37,7 @@ const ODD_LOOPS: &[&str] = &[
 const CHAINED_LOOPS: &[&str] = &[
     "{ int $t_by = $i; for (int $t = 0; $t < 24; $t++) if ($t_by != 0) i3 = i3 * 3 + $a[$t] / $t_by + ($t - $v) % $t_by; }",
     "for (int $t = 0; $t < 24; $t++) l1 = l1 * 3 + ($t << 29) / (i1 | 1) + a0[$t] % (i0 + 77);",
+    "{ int $t_by = Driver.EDGES[($v & 63) % (6 + phase)]; for (int $t = 0; $t < 24; $t++) l1 = l1 * 3 + Driver.EDGES[$t & 7] / $t_by + (Driver.EDGES[$t & 7] + $t / 8) % $t_by; }",
     "for (int $t = 1; $t < 30; $t++) { a0[$t] = a0[$t - 1] * 3 + $a[$t]; if ($c) $a[$t] ^= $v; }",
     "for (int $t = limit + 9; $t > 0; $t--) { LONGS[$t - 1] += LONGS[$t] ^ $v; $s }",
     "for (int $t = 0; $t < 30; $t++) { n0.a += $t; if ($t == 17) $n.a ^= $v; i3 += n0.a; }",

@@ -53,6 +53,19 @@ const MEMORY: &[&str] = &[
     "{ int $t = $a[limit]; }",
 ];
 
+/// Calls with three to six receiver classes, intrinsics on objects, and null references that are caught.
+const CALLS: &[&str] = &[
+    "i3 += Driver.STEPS[($v & 63) % (3 + phase)].step($i);",
+    "i2 = ((Driver.Stepping) Driver.STEPS[Math.min($v & 7, 2 + $k / 2 + phase / 2)]).step(i2);",
+    "i3 = i3 * 3 + Driver.WORDS[($v & 255) % (14 + phase)].compareTo(Driver.WORDS[($v & 255) % 15]);",
+    "if (Driver.WORDS[($v & 255) % (14 + phase)].equals(Driver.WORDS[($v + $k) & 15])) { $s }",
+    "if (Driver.WORDS[$v & 7].equals(\"ab\")) { $s }",
+    "{ n3 = $n.copy(); n3.a += $v; }",
+    "synchronized ($n) { n2 = n0.copy(); i3 += Thread.holdsLock(n2) ? 1 : 2; }",
+    "try { si++; n1.b += $v; i3 += n1.a; $s } catch (NullPointerException $t) { i2 += si; }",
+    "try { i3 += (phase > 0 && $c ? null : $a).length + (phase > 0 ? $n.next : n0).a; } catch (NullPointerException $t) { i2++; }",
+];
+
 const ARITHMETIC: &[&str] = &[
     "i3 += (i1 >> $k) - (i1 >>> $k);",
     "i3 += $v / 8 + $v % 4;",
@@ -99,7 +112,7 @@ impl Generator {
 
     fn simple_statement(&mut self) -> String {
         let local = self.pick(&["n2", "n3"]);
-        match self.rng.u32(..36) {
+        match self.rng.u32(..39) {
             0 | 1 => {
                 format!("{local} = new {}({});", self.pick(&["Node", "Node", "Early"]), self.expression(Type::Int, 1))
             }
@@ -129,6 +142,7 @@ impl Generator {
             16 | 17 => self.one_of(LOCKS),
             18..21 => self.one_of(MEMORY),
             21 => self.one_of(ARITHMETIC),
+            22..25 => self.one_of(CALLS),
             _ => self.assignment(2),
         }
     }

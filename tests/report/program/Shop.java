@@ -12,7 +12,9 @@ public class Shop {
         synchronized void add(long cents) { total += cents; }
     }
 
-    static final IntUnaryOperator[] DISCOUNTS = {n -> n, n -> n - 1, n -> n / 2, n -> n * 9 / 10};
+    static final IntUnaryOperator[] DISCOUNTS = {
+        n -> n, n -> n - 1, n -> n / 2, n -> n * 9 / 10, n -> n + 0, n -> -1 + n, n -> n >> 1, n -> 9 * n / 10,
+    };
     static final Till SHARED = new Till();
     static Receipt last;
     static Object oddity;
@@ -20,7 +22,7 @@ public class Shop {
     static long sell(int count, boolean isLate) {
         Till own = new Till(); // removed
         for (int i = 0; i < count; i++) {
-            Price price = new Price(DISCOUNTS[i & 3].applyAsInt(i)); // held
+            Price price = new Price(DISCOUNTS[i & 7].applyAsInt(i)); // held
             own.add(price.cents()); // unshared
             SHARED.add(1); // shared
             Receipt receipt = new Receipt(price);
