@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rjit_jit::{Compiled, Compiler, Error, Feature, MethodId, Request, Tier};
 use rjit_vm::code::PackedFrames;
-use rjit_vm::thread::Peer;
+use rjit_vm::thread::{Peer, placement};
 use rjit_vm::{Thread, counters};
 
 use crate::Tiering;
@@ -59,9 +59,14 @@ impl Tiering {
             running => ledger.queue.len() > running * TASKS_PER_THREAD && running < self.settings.max_threads(),
         };
         if is_needed {
+            let processor = placement::current();
+            let work = move || {
+                placement::leave(processor);
+                self.work();
+            };
             let builder = std::thread::Builder::new().name(COMPILER_THREAD.into()).stack_size(COMPILER_STACK_SIZE);
             // Without a thread the program goes on in the interpreter, and the next request tries again.
-            ledger.compiler_threads += usize::from(builder.spawn(|| self.work()).is_ok());
+            ledger.compiler_threads += usize::from(builder.spawn(work).is_ok());
         }
         drop(ledger);
         self.has_work.notify_one();

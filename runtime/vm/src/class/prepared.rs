@@ -4,7 +4,8 @@
 //! thread may do it at any time, unseen. *Admitting* gives the class its mirror and its place in the boot loader,
 //! at the moment when the program asks for it. Whatever is unusual takes the way of [`super::define`] instead.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use hashbrown::HashTable;
 use parking_lot::Mutex;
@@ -19,7 +20,18 @@ use crate::{JResult, Thread, known, metadata, vm};
 
 /// Admitted classes stay, so that every thread derives from the same supertypes.
 static PREPARED: Mutex<HashTable<(u64, &'static Class)>> = Mutex::new(HashTable::new());
+/// The hash of the class that the lookahead thread is building, and of one that a thread of the program is.
+static IN_THE_MAKING: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// The other thread may have lost its processor, so after this long a thread builds the class too.
+const LONGEST_WAIT: Duration = Duration::from_micros(150);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Builder {
+    Lookahead,
+    Program,
+}
 
 /// Makes every class file that the boot loader finds from now on pass through `Loader::define`.
 pub fn stop() {
@@ -37,21 +49,37 @@ fn find(name: &[u8]) -> Option<&'static Class> {
 }
 
 /// The boot loader's class of this name, which may not be admitted yet. `java.lang.Class` must be loaded.
-pub(crate) fn prepare(thread: &Thread, name: &[u8]) -> Option<&'static Class> {
-    let loader = vm().boot_loader();
-    if let Some(class) = find(name).or_else(|| loader.find_loaded(name)) {
-        return Some(class);
+pub(crate) fn prepare(thread: &Thread, name: &[u8], builder: Builder) -> Option<&'static Class> {
+    let hash = xxh3_64(name);
+    let (own, other) = (&IN_THE_MAKING[builder as usize], &IN_THE_MAKING[1 - builder as usize]);
+    if other.load(Relaxed) == hash {
+        // Only between two classes can the lookahead thread find something better to do.
+        let start = (builder == Builder::Program || own.load(Relaxed) != 0).then(Instant::now)?;
+        while other.load(Relaxed) == hash && start.elapsed() < LONGEST_WAIT {
+            std::hint::spin_loop();
+        }
     }
+    find(name).or_else(|| vm().boot_loader().find_loaded(name)).or_else(|| {
+        let outer = own.swap(hash, Relaxed);
+        let class = build(thread, name, builder).map(|class| {
+            PREPARED.lock().entry(hash, |entry| entry.1.name == name, |entry| entry.0).or_insert((hash, class)).get().1
+        });
+        own.store(outer, Relaxed);
+        class
+    })
+}
+
+fn build(thread: &Thread, name: &[u8], builder: Builder) -> Option<&'static Class> {
+    let loader = vm().boot_loader();
     let module = loader.module_of(split_package(name).0);
     let bytes =
         vm().boot_path.image.read_class(module.name()?.as_bytes(), name, metadata::allocate_for_ever).ok()??;
     let file = ClassFile::parse(bytes).ok().filter(|file| file.name == name)?;
-    let interfaces = file.interface_names().map(|name| prepare(thread, name)).collect::<Option<_>>()?;
-    let superclass = prepare(thread, file.super_name()?)?;
+    let supertype = |name| prepare(thread, name, builder);
+    let interfaces = file.interface_names().map(supertype).collect::<Option<_>>()?;
+    let superclass = supertype(file.super_name()?)?;
     let heir = Heir { name: file.name, access: file.access, loader, module };
-    let class = Blueprint::of_file(file, heir, Some(superclass), interfaces, None).ok()?.place(thread);
-    let hash = xxh3_64(name);
-    Some(PREPARED.lock().entry(hash, |entry| entry.1.name == name, |entry| entry.0).or_insert((hash, class)).get().1)
+    Some(Blueprint::of_file(file, heir, Some(superclass), interfaces, None).ok()?.place(thread))
 }
 
 impl Class {
@@ -66,7 +94,7 @@ pub(super) fn load(thread: &mut Thread, name: &[u8]) -> JResult<Option<&'static 
         return Ok(None);
     }
     let ahead = find(name);
-    let Some(class) = ahead.or_else(|| prepare(thread, name)) else { return Ok(None) };
+    let Some(class) = ahead.or_else(|| prepare(thread, name, Builder::Program)) else { return Ok(None) };
     for supertype in class.interfaces.iter().copied().chain(class.superclass) {
         // Something else may have been defined under its name since.
         if !supertype.is_admitted() && class.loader.resolve(thread, supertype.name)? != supertype {

@@ -7,10 +7,15 @@
 mod plans;
 mod route;
 
+use std::cell::Cell;
+use std::os::unix::thread::JoinHandleExt;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::class::prepared;
 use crate::thread::Peer;
+use crate::thread::placement::{self, Processors};
 use crate::{Class, Method, Thread, Tiers, counters, vm};
 
 pub(crate) use plans::forget;
@@ -22,6 +27,26 @@ const TOLERANCE: usize = 16;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 /// Pauses grow while nothing comes, and at this the thread ends, after about two seconds.
 const LONGEST_PAUSE: Duration = Duration::from_millis(60);
+
+/// The thread, until it ends, and the processors that the process may use.
+static HELPER: Mutex<Option<(libc::pthread_t, Processors)>> = Mutex::new(None);
+
+thread_local! {
+    /// In the thread that started the helper: the processor that the helper keeps off.
+    static AVOIDED: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// The kernel may have moved the program's first thread to where the helper is.
+fn keep_apart() {
+    let Some(processor) = AVOIDED.get().map(|_| placement::current()) else { return };
+    if AVOIDED.replace(Some(processor)) != Some(processor) {
+        match &*HELPER.lock() {
+            // SAFETY: the helper takes the entry away before it ends.
+            Some((helper, allowed)) => allowed.without(processor).iter().for_each(|it| unsafe { it.confine(*helper) }),
+            None => AVOIDED.set(None),
+        }
+    }
+}
 
 pub(crate) fn bitmap<T>(items: &[T], is_set: impl Fn(&T) -> bool) -> Vec<u8> {
     items.chunks(8).map(|eight| eight.iter().rfold(0, |bits, item| bits << 1 | u8::from(is_set(item)))).collect()
@@ -38,11 +63,13 @@ fn translate(thread: &mut Thread, class: &Class, position: u16, resolved: &[u8])
 }
 
 pub(crate) fn note_class(class: &'static Class, was_ahead: bool) {
+    keep_apart();
     route::note(class, route::CLASS, was_ahead);
 }
 
 pub(crate) fn note_link(class: &'static Class) {
     if plans::is_planned_for(class) {
+        keep_apart();
         plans::note_link(class);
     }
 }
@@ -59,16 +86,6 @@ pub(crate) fn note_method(method: &'static Method, was_ahead: bool) {
     }
 }
 
-fn has_spare_processor() -> bool {
-    // SAFETY: a set may be all zeros, and the call is given its size.
-    let allowed = unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-        libc::CPU_COUNT(&set)
-    };
-    allowed > 1 && vm().options.active_processors != Some(1)
-}
-
 fn cache(thread: &Thread) -> Option<&'static dyn Tiers> {
     // Under a limit on metadata, a wrong guess could be what exceeds it.
     vm().tiers()
@@ -78,13 +95,27 @@ fn cache(thread: &Thread) -> Option<&'static dyn Tiers> {
 /// Starts noting what this run uses, and the thread if the cache has something for it.
 pub fn start(thread: &Thread) {
     let Some(tiers) = cache(thread) else { return };
-    if route::begin(tiers) && has_spare_processor() {
-        let _may_fail = std::thread::Builder::new().name("rjit lookahead".into()).stack_size(STACK_SIZE).spawn(|| {
-            let Ok(thread) = Thread::attach(Peer::new(), STACK_SIZE / 2) else { return };
+    if !route::begin(tiers) || vm().options.active_processors == Some(1) {
+        return;
+    }
+    let (allowed, processor) = (Processors::allowed(), placement::current());
+    let Some(others) = allowed.without(processor) else { return };
+    let mut helper = HELPER.lock();
+    let spawned = std::thread::Builder::new().name("rjit lookahead".into()).stack_size(STACK_SIZE).spawn(move || {
+        // Either thread may be the one that runs first.
+        others.confine_caller();
+        if let Ok(thread) = Thread::attach(Peer::new(), STACK_SIZE / 2) {
             work(thread, tiers);
             // SAFETY: it has run no Java, and the reference ends here.
             unsafe { thread.detach() };
-        });
+        }
+        HELPER.lock().take();
+    });
+    if let Ok(spawned) = spawned {
+        // SAFETY: it cannot end while the lock is held.
+        unsafe { others.confine(spawned.as_pthread_t()) };
+        *helper = Some((spawned.as_pthread_t(), allowed));
+        AVOIDED.set(Some(processor));
     }
 }
 

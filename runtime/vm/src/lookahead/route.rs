@@ -103,7 +103,7 @@ impl Follower {
         }
         let Some(&(index, position)) = self.route.steps.get(self.next) else { return false };
         let (class, (name, resolved)) = (&mut self.classes[usize::from(index)], self.route.classes[usize::from(index)]);
-        *class = class.or_else(|| prepared::prepare(thread, name));
+        *class = class.or_else(|| prepared::prepare(thread, name, prepared::Builder::Lookahead));
         if let Some(class) = class.filter(|_| position != CLASS) {
             // The class's link and its first call would ask for these.
             class.fill_interface_tables();

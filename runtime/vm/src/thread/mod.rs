@@ -6,6 +6,7 @@ pub mod continuation;
 pub mod fences;
 pub mod monitor;
 mod peer;
+pub mod placement;
 mod protocol;
 pub mod safepoint;
 pub mod waits;
