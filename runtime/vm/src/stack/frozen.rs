@@ -13,7 +13,8 @@ use super::movable::Movable;
 use super::{ANCHOR_IS_ACTIVATION, ANCHOR_IS_NATIVE, CompiledFrame, Frame, Frames, JavaFrame, Record};
 use crate::code;
 use crate::interpreter::{Exit, InterpretedFrame, activation};
-use crate::{Handle, JResult, Obj, Thread, arch, known};
+use crate::object::Array;
+use crate::{Handle, JResult, Obj, Thread, arch, counters, known};
 
 /// What is freezing the frames, and so how they go on. Once it ends, the call that ran them returns.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +68,7 @@ struct Image<'gc> {
 impl<'gc> Image<'gc> {
     #[inline(always)]
     fn of(frozen: Obj<'gc>) -> Self {
-        let words = frozen.references().get(0).expect("a frozen stack is thawed once").array::<u64>().as_slice();
+        let words = words_of(frozen).as_slice();
         let (header, rest) = words.split_at(HEADER_WORDS);
         // SAFETY: the words have the header's size and alignment, and it has only integers.
         let header = unsafe { &*header.as_ptr().cast::<Header>() };
@@ -103,6 +104,11 @@ fn elements_of(frozen: Obj<'_>) -> *mut u32 {
     (frozen.address() + ARRAY_ELEMENTS as usize) as *mut u32
 }
 
+#[inline(always)]
+fn words_of(frozen: Obj<'_>) -> Array<'_, u64> {
+    frozen.references().get(0).expect("a frozen stack has its words").array()
+}
+
 /// The compiled frames that the records from `newest` up to `base` return to.
 fn compiled_frames(thread: &Thread, newest: Record, base: usize) -> Vec<CompiledFrame> {
     let records = std::iter::successors(Some(newest), |record| Some(record.caller()));
@@ -111,6 +117,25 @@ fn compiled_frames(thread: &Thread, newest: Record, base: usize) -> Vec<Compiled
 }
 
 impl Thread {
+    /// An `Object[]` and its `long[]` of these lengths. A thread mostly parks as it did before, so its last ones may fit.
+    #[inline(always)]
+    fn room_to_freeze(&mut self, length: usize, words: usize) -> JResult<Handle> {
+        let (spent, collections) = std::mem::take(&mut self.mover.spent);
+        // SAFETY: no collection has moved or freed it, and nothing else uses it after its thawing.
+        if let Some(spent) = unsafe { Obj::at(spent) }.filter(|_| collections == counters::COLLECTIONS.get())
+            && (spent.length(), words_of(spent).length()) == (length, words)
+        {
+            // SAFETY: those are its elements.
+            unsafe { rjit_heap::before_overwriting(elements_of(spent) as usize, length) };
+            return Ok(self.handle(spent));
+        }
+        let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), words)?;
+        let object = known::OBJECT.load(self)?;
+        let frozen = self.new_array_of(object, length)?;
+        frozen.get(self).references().set(0, Some(words.get(self)));
+        Ok(frozen)
+    }
+
     /// Takes the frames off the stack. Their locks stay with this thread's lock word.
     #[inline(always)]
     pub fn freeze(&mut self, mut movable: Movable, pause: Pause) -> JResult<Handle> {
@@ -124,10 +149,8 @@ impl Thread {
         let (interpreted, interpreter_words) = (interpreted.as_ptr(), interpreted.len());
         let (locks, native_words) = (self.interpreter.locks_above(below), (base.address() - newest.address()) / 8);
         let (keeper, layout) = (movable.layout.keeper(self)?, &movable.layout);
-        let words_length = HEADER_WORDS + locks + native_words + interpreter_words;
-        let words = self.new_array_of(crate::vm().primitive_class(JavaType::Long), words_length)?;
-        let (object, length) = (known::OBJECT.load(self)?, FIRST_LOCK + locks + layout.slots.len());
-        let frozen = self.new_array_of(object, length)?;
+        let length = FIRST_LOCK + locks + layout.slots.len();
+        let frozen = self.room_to_freeze(length, HEADER_WORDS + locks + native_words + interpreter_words)?;
 
         // No safepoint passes from here on. Frames that were told to deoptimize are told again on thawing.
         let is_patched = self.patched_returns.iter().any(|patch| patch.0 <= base.address());
@@ -135,15 +158,14 @@ impl Thread {
             compiled_frames(self, newest, base.address()).into_iter().for_each(|frame| frame.unpatch(self));
         }
         let locked = boundary.filter(|_| locks != 0).map(|boundary| self.interpreter.take_locks_above(boundary));
-        let (elements, words, shift) = (elements_of(frozen.get(self)), words.get(self), rjit_heap::shift());
+        let (elements, shift) = (elements_of(frozen.get(self)), rjit_heap::shift());
         let (top_position, top_offset) = boundary.map_or((0, 0), |boundary| top.relative_to(boundary));
         // SAFETY: both arrays were sized for just these. The words are parts of this thread's own stacks, and hold the
-        // slots. The elements are null and unpublished, so their cards are all the barrier that they need.
+        // slots. The elements have had their snapshot barrier, and get their cards here.
         unsafe {
             let keep = |index, address: usize| elements.add(index).write((address >> shift) as u32);
-            keep(0, words.address());
             keep(1, keeper.get(self).address());
-            let header = words.array::<u64>().as_ptr();
+            let header = words_of(frozen.get(self)).as_ptr();
             for (index, &(frame, object)) in locked.iter().flatten().enumerate() {
                 header.add(HEADER_WORDS + index).write(frame);
                 keep(FIRST_LOCK + index, object);
@@ -269,6 +291,6 @@ pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: H
         _ if thread.interpreter.top.is_in_call() => activation::returned,
         _ => activation::resume,
     };
-    frozen.references().set(0, None);
+    thread.mover.spent = (frozen.address(), counters::COLLECTIONS.get());
     Thawed { newest, step }
 }

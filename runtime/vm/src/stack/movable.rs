@@ -28,6 +28,8 @@ pub(crate) struct Mover {
     base: Option<(usize, InterpretedFrame)>,
     /// Empty until the first use.
     layouts: Vec<Option<Box<Layout>>>,
+    /// The address of the frozen stack that was last thawed here, and the collections until then. It is no root.
+    pub(super) spent: (usize, u64),
 }
 
 /// The ends of a stretch of frames. Only a collection frees code, so between two an address keeps its meaning.

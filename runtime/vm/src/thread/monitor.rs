@@ -17,12 +17,12 @@ use parking_lot::Mutex;
 use rjit_abi::layout::lock::{
     BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
+use rjit_heap::{Root, RootKind};
 
 use super::peer::Event;
 use super::protocol::{self, Attempt, LockWord, MonitorWord};
 use super::{Peer, Status};
 use crate::agent;
-use crate::object::Global;
 use crate::{Handle, JResult, Obj, Thread, errors, metadata};
 
 /// A thread that finds a lock held waits twice as long before each further look, and sleeps after so many rounds.
@@ -46,7 +46,8 @@ struct Monitor {
     turnstile: Mutex<()>,
     released: Event,
     waiters: Mutex<Waiters>,
-    object: Global,
+    /// Weak, since a virtual thread may be collected with its locks. Every user of the monitor holds the object.
+    object: Root,
 }
 
 #[derive(Default)]
@@ -58,6 +59,12 @@ struct Waiters {
 }
 
 static MONITORS: Mutex<Vec<&'static Monitor>> = Mutex::new(Vec::new());
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.object.free();
+    }
+}
 
 fn monitor_of(word: u32) -> Option<&'static Monitor> {
     // SAFETY: an inflated word holds a monitor's address, and only a collection frees monitors.
@@ -99,7 +106,7 @@ fn try_inflate(object: Obj<'_>, word: u32) {
         turnstile: Mutex::new(()),
         released: Event::default(),
         waiters: Mutex::default(),
-        object: Global::new(object),
+        object: Root::new(object.address(), RootKind::Weak),
     });
     if is_held {
         monitor.set_recursion((word & RECURSION_MASK) / RECURSION_ONE);
@@ -115,9 +122,11 @@ fn try_inflate(object: Obj<'_>, word: u32) {
 /// Turns every idle monitor back into a plain word. The world is stopped.
 pub(crate) fn deflate_idle(thread: &Thread) {
     MONITORS.lock().retain(|monitor| {
-        let is_busy = monitor.users.load(Relaxed) != 0 || monitor.word().is_held();
+        let is_busy = monitor.users.load(Relaxed) != 0 || monitor.word().is_held() && monitor.object.peek() != 0;
         if !is_busy {
-            monitor.object.get(thread).lock_word().store(monitor.hash.load(Relaxed) << TAG_BITS | UNLOCKED, Relaxed);
+            if let Some(object) = thread.rooted(monitor.object) {
+                object.lock_word().store(monitor.hash.load(Relaxed) << TAG_BITS | UNLOCKED, Relaxed);
+            }
             // SAFETY: no word names the monitor now, and a stopped thread holds one only as a user.
             unsafe { metadata::free(*monitor) };
         }
@@ -296,7 +305,7 @@ impl Thread {
     /// The object whose monitor this thread is entering or waiting on. The world is stopped.
     pub fn awaited_object(&self) -> Option<Obj<'_>> {
         let address = self.peer().awaited_monitor.load(Relaxed);
-        monitor_of(address | INFLATED).filter(|_| address != 0).map(|monitor| monitor.object.get(self))
+        monitor_of(address | INFLATED).filter(|_| address != 0).map(|monitor| self.rooted(monitor.object))?
     }
 
     fn check_owner(&mut self, object: Handle) -> JResult<()> {

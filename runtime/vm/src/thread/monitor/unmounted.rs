@@ -171,11 +171,13 @@ impl Thread {
     }
 
     /// Whether the continuation may go on: it awaits no monitor, or now holds it.
+    #[inline]
     pub(in crate::thread) fn take_awaited_monitor(&mut self, continuation: Handle) -> bool {
         let pointer = continuation.get(self).get(&TICKET) as *const Ticket;
-        if pointer.is_null() {
-            return true;
-        }
+        pointer.is_null() || self.redeem(continuation, pointer)
+    }
+
+    fn redeem(&mut self, continuation: Handle, pointer: *const Ticket) -> bool {
         // SAFETY: `unmount_for` left a count in the field, which is given up only when that is cleared.
         let ticket = std::mem::ManuallyDrop::new(unsafe { Arc::from_raw(pointer) });
         let monitor = ticket.monitor;
