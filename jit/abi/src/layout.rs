@@ -150,6 +150,8 @@ pub mod thread {
     /// u64 each: the platform thread, also while it carries a virtual one, and the library's cache of scoped values.
     pub const CARRIER_THREAD: i32 = ARGUMENTS + 8 * ARGUMENT_COUNT as i32;
     pub const SCOPED_VALUE_CACHE: i32 = CARRIER_THREAD + 8;
+    /// u8: takes the mark for a card that is dirty already.
+    pub const CARD_SINK: i32 = SCOPED_VALUE_CACHE + 8;
 }
 
 /// A method's profile is an array of u32 cells, updated without synchronization. After the header

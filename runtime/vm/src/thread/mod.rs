@@ -80,6 +80,7 @@ pub struct Thread {
     pub(crate) arguments: [u64; layout::ARGUMENT_COUNT],
     carrier_thread: usize,
     scoped_value_cache: usize,
+    card_sink: u8,
     pub(crate) interpreter: InterpreterStack,
     pub(crate) handles: HandleStack,
     /// What `stack_limit` holds when no safepoint is requested.
@@ -114,6 +115,7 @@ const _: () = {
     assert!(offset_of!(Thread, arguments) == layout::ARGUMENTS as usize);
     assert!(offset_of!(Thread, carrier_thread) == layout::CARRIER_THREAD as usize);
     assert!(offset_of!(Thread, scoped_value_cache) == layout::SCOPED_VALUE_CACHE as usize);
+    assert!(offset_of!(Thread, card_sink) == layout::CARD_SINK as usize);
 };
 
 /// Compiled code may check for null by faulting, and C may have started the thread with every signal blocked.
@@ -168,6 +170,7 @@ impl Thread {
             arguments: [0; _],
             carrier_thread: 0,
             scoped_value_cache: 0,
+            card_sink: 0,
             interpreter,
             native_handles: handles.mark(),
             jni: JniState::default(),
