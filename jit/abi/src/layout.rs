@@ -47,6 +47,7 @@ pub mod object {
 /// - Enter: if `(w ^ thread.LOCK_WORD ^ class.BIAS) & !BIASED_ENTRIES == 0`, store `w + RECURSION_ONE` plainly.
 ///   Do the same without `class.BIAS`, for a thin lock. If `w` is 0, `cas(0, thread.LOCK_WORD ^ class.FIRST_LOCK)`.
 /// - Exit: store `w - RECURSION_ONE`, or 0 if `w` is `thread.LOCK_WORD`: plainly if biased, and releasing if thin.
+/// - Inflated: `cas(0, thread.LOCK_WORD)` on the monitor's first word to enter, and the reverse to exit.
 ///
 /// No safepoint may come between the loads and the store.
 pub mod lock {
