@@ -41,7 +41,9 @@ impl Corpus {
             return batch;
         }
         let folder = scratch();
-        std::fs::copy(source("tests/random/generator/Driver.java"), folder.path().join("Driver.java")).unwrap();
+        for file in ["Driver.java", "Program.java"] {
+            std::fs::copy(source("tests/random/generator").join(file), folder.path().join(file)).unwrap();
+        }
         batch.seeds.clone().for_each(|seed| drop(write_program(seed, folder.path())));
         let oracle = self.oracle.get_or_insert_with(|| {
             let mut java = isolated(tool("java"), &FOLDER);

@@ -19,7 +19,7 @@ public class Oracle {
             Path folder = Path.of(request[2]), jar = folder.resolve("programs.jar");
             File[] sources = folder.toFile().listFiles();
             try (var zip = new ZipOutputStream(new BufferedOutputStream(Files.newOutputStream(jar)))) {
-                var options = List.of("-proc:none", "-nowarn");
+                var options = List.of("-proc:none", "-nowarn", "-g:none", "-implicit:none");
                 if (!javac.getTask(null, new Zipper(files, zip), null, options, null, files.getJavaFileObjects(sources)).call()) {
                     System.exit(1);
                 }

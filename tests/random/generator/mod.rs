@@ -9,7 +9,7 @@ mod statements;
 
 use fastrand::Rng;
 
-/// The methods `test0` and on, which `Program.java.in` calls.
+/// The methods `test0` and on, which `Program.java` calls.
 pub const TESTS: usize = 3;
 /// The small methods that those call.
 const HELPERS: usize = 3;
@@ -50,30 +50,26 @@ struct Generator {
 pub fn program(seed: u64) -> String {
     let mut generator =
         Generator { rng: Rng::with_seed(seed), counters: Vec::new(), earlier: Vec::new(), callable: 0, names: 0 };
-    let mut source = include_str!("Program.java.in").replace("@SEED@", &seed.to_string());
-    for hole in ["@BASE@", "@EARLY@", "@LATE@"] {
-        source = source.replace(hole, &generator.overridable());
-    }
     let mut methods = String::new();
     for index in 0..HELPERS {
-        methods += &generator.method(&format!("helper{index}"), 1 + index / 2, 1);
+        methods += &generator.method(&format!("static long helper{index}"), 1 + index / 2, 1);
         generator.callable += 1;
     }
     for index in 0..TESTS {
-        methods += &generator.method(&format!("test{index}"), 5 - index, 1 + index as u32);
+        methods += &generator.method(&format!("long test{index}"), 5 - index, 1 + index as u32);
     }
-    source.replace("@METHODS@", &methods)
+    format!("public class P{seed} extends Program {{\n{methods}}}\n")
 }
 
 impl Generator {
-    fn method(&mut self, name: &str, statements: usize, depth: u32) -> String {
+    fn method(&mut self, heading: &str, statements: usize, depth: u32) -> String {
         self.earlier.clear();
         let (modifier, body) = (self.pick(&["", "", "", "synchronized "]), self.statements(statements, depth));
         let used = || LOCALS.iter().filter(|local| local.0.iter().any(|name| body.contains(name)));
         let locals: String = used().flat_map(|local| [local.1, "\n"]).collect();
         let terms: String = used().flat_map(|local| [" + ", local.2]).collect();
         let result = format!("i0 + 3L * i1 + 11 * l0 + Double.doubleToLongBits(d0){terms}");
-        format!("static {modifier}long {name}({PARAMETERS}) {{\n{locals}{body}return {result};\n}}\n")
+        format!("{modifier}{heading}({PARAMETERS}) {{\n{locals}{body}return {result};\n}}\n")
     }
 
     fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
@@ -83,12 +79,6 @@ impl Generator {
     fn fresh(&mut self, prefix: &str) -> String {
         self.names += 1;
         format!("{prefix}_{}", self.names)
-    }
-
-    fn overridable(&mut self) -> String {
-        let operator = self.pick(&["+", "-", "*", "^", ">>"]);
-        let effect = self.pick(&["", "", "a++; ", "si ^= x; ", "if (x == 3) escaped = this; "]);
-        format!("{effect}return (a {operator} x) + {};", self.rng.i32(-9..9))
     }
 
     fn node(&mut self) -> &'static str {

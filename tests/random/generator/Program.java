@@ -2,7 +2,10 @@ import java.nio.*;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;
 
-public class P@SEED@ implements Runnable {
+/** What each generated class extends. Each gets a copy of its own, so no two share a profile or a class hierarchy. */
+public abstract class Program implements Runnable {
+    static final int SEED = Driver.seed;
+
     interface Marked {}
 
     static class Node implements IntUnaryOperator, Cloneable {
@@ -15,7 +18,7 @@ public class P@SEED@ implements Runnable {
         int[] data = SHARED;
 
         Node(int a) { this.a = a; b = a * 3L; }
-        int f(int x) { @BASE@ }
+        int f(int x) { if (SEED % 3 == 0) a++; return a + x; }
         synchronized int locked(int x) { return a += x; }
         synchronized int guarded(int x) { return Thread.holdsLock(this) ? x : -1; }
         Node copy() { try { return (Node) clone(); } catch (CloneNotSupportedException e) { throw new AssertionError(); } }
@@ -24,12 +27,12 @@ public class P@SEED@ implements Runnable {
 
     static class Early extends Node implements Marked {
         Early(int a) { super(a + 1); }
-        @Override int f(int x) { @EARLY@ }
+        @Override int f(int x) { if (SEED % 5 < 2) si ^= x; return a * x; }
     }
 
     static class Late extends Node {
         Late(int a) { super(a - 1); }
-        @Override int f(int x) { @LATE@ }
+        @Override int f(int x) { if (x == 3) escaped = this; return a >> x; }
         @Override synchronized int locked(int x) { return a -= x; }
     }
 
@@ -63,7 +66,10 @@ public class P@SEED@ implements Runnable {
     static int sum(int... all) { int sum = 0; for (int each : all) sum = sum * 3 + each; return sum; }
     static int halve(int x) { if (x == -77) throw new Failure(); return x / 2; }
 
-@METHODS@
+    abstract long test0(int i0, int i1, long l0, double d0, int[] a0, int[] a1, Node n0, Node n1);
+    abstract long test1(int i0, int i1, long l0, double d0, int[] a0, int[] a1, Node n0, Node n1);
+    abstract long test2(int i0, int i1, long l0, double d0, int[] a0, int[] a1, Node n0, Node n1);
+
     static long digest(Node node, int depth) {
         if (node == null || depth == 0) return 1;
         return node.a + 3 * node.b + Double.doubleToLongBits(node.d) + 5 * node.c + 7 * node.h + 11 * digest(node.next, depth - 1)
@@ -72,7 +78,7 @@ public class P@SEED@ implements Runnable {
 
     /** Phase 0 is tame, so that the compiler bets on it. Phase 1 and 2 bring aliases, subclasses and faults. */
     @Override public void run() {
-        long hash = 0, random = @SEED@L * 2 + 1;
+        long hash = 0, random = SEED * 2L + 1;
         int[] first = new int[32], second = new int[34], brief = new int[9];
         for (phase = 0; phase < 3; phase++) {
             for (int round = 0; round < 120; round++) {
@@ -111,6 +117,6 @@ public class P@SEED@ implements Runnable {
             hash = hash * 31 + Arrays.hashCode(LONGS) + Arrays.hashCode(DOUBLES) + Arrays.hashCode(FLOATS) + Arrays.hashCode(BYTES)
                     + Arrays.hashCode(CHARS) + Arrays.hashCode(SHORTS);
         }
-        System.out.println("P@SEED@ " + hash);
+        System.out.println(getClass().getName().concat(" ").concat(Long.toString(hash)));
     }
 }
