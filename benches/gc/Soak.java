@@ -4,6 +4,8 @@ import java.lang.invoke.MethodHandles;
 import java.lang.ref.Cleaner;
 import java.lang.ref.SoftReference;
 import java.lang.ref.WeakReference;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -128,8 +130,13 @@ public class Soak {
             }
             System.gc();
             long used = Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory();
-            System.out.printf("%d steps, %d cleaned, %d MB used%n", steps, CLEANED.get(), used >> 20);
+            System.out.printf("%d steps, %d cleaned, %d MB used, %d MB resident%n", steps, CLEANED.get(), used >> 20, resident() >> 20);
         }
+    }
+
+    static long resident() throws IOException {
+        String kilobytes = Files.readString(Path.of("/proc/self/status")).replaceAll("(?s).*VmRSS:\\s*(\\d+).*", "$1");
+        return Long.parseLong(kilobytes) << 10;
     }
 
     static byte[] classFile(String name) throws IOException {
