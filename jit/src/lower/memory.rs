@@ -5,6 +5,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData};
 use rjit_abi::call::Helper;
+use rjit_abi::layout::thread::CARD_SINK;
 use rjit_abi::layout::{profile, space};
 
 use super::{IS_STRONGLY_ORDERED, Lowering, TRUSTED, machine_type};
@@ -126,13 +127,18 @@ impl Lowering<'_> {
         }
     }
 
+    /// A card that is dirty already is only read, or threads that store near each other would fight for its cache line.
+    /// A branch would often be mispredicted, so the mark goes elsewhere instead.
     pub(super) fn mark_card(&mut self, base: clif::Value, offset: i32) {
         let address = if offset == 0 { base } else { self.cursor.ins().iadd_imm_s(base, i64::from(offset)) };
-        let (card, dirty) = (
-            self.cursor.ins().ushr_imm_u(address, i64::from(space::CARD_SHIFT)),
-            self.number(I8, space::DIRTY_CARD.into()),
-        );
-        self.store(dirty, card, space::CARD_TABLE as i32);
+        let card = self.cursor.ins().ushr_imm_u(address, i64::from(space::CARD_SHIFT));
+        let sink = CARD_SINK;
+        let card = self.cursor.ins().iadd_imm_s(card, space::CARD_TABLE as i64 - i64::from(sink));
+        let (state, thread) = (self.load(I8, card, sink), self.thread());
+        let is_dirty = self.cursor.ins().icmp_imm_u(IntCC::Equal, state, i64::from(space::DIRTY_CARD));
+        let (place, dirty) =
+            (self.cursor.ins().select(is_dirty, thread, card), self.number(I8, space::DIRTY_CARD.into()));
+        self.store(dirty, place, sink);
     }
 
     /// The snapshot barrier. `object` is computed only while the collector marks.

@@ -25,7 +25,11 @@ pub(crate) const fn card_address(address: usize) -> usize {
 #[inline(always)]
 pub unsafe fn dirty_card(slot: usize) {
     // SAFETY: the table covers the heap.
-    unsafe { AtomicU8::from_ptr(card_address(slot) as *mut u8) }.store(DIRTY_CARD, Relaxed);
+    let card = unsafe { AtomicU8::from_ptr(card_address(slot) as *mut u8) };
+    // Threads that store near each other would otherwise fight for the card's cache line.
+    if card.load(Relaxed) != DIRTY_CARD {
+        card.store(DIRTY_CARD, Relaxed);
+    }
 }
 
 /// The write barrier for `len_bytes` bytes of slots.
