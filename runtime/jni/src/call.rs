@@ -19,7 +19,7 @@ use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode,
 use rjit_vm::object::address_or_null;
 use rjit_vm::{JResult, Method, Thread, Value};
 
-use crate::arch::{INTEGER_REGISTERS, call_c};
+use crate::arch::{INTEGER_REGISTERS, Returned, call_c};
 use crate::{Env, Ref};
 
 /// The words for what came in integer registers, and for the class. Of 255 arguments, none spills that far.
@@ -33,8 +33,8 @@ struct Plan {
     function: usize,
     /// The word for each of [`REGISTERS`], then for an even number of stack words.
     order: Box<[u8]>,
-    /// A bit for each reference among the arguments of a [`NativeFrame`].
-    references: u8,
+    /// All ones for each reference among the arguments of a [`NativeFrame`].
+    reference_masks: [u64; INTEGER_ARGUMENTS],
     arguments: Box<[(JavaType, Source)]>,
     spilled_references: Box<[u8]>,
 }
@@ -46,13 +46,13 @@ impl Plan {
     fn new(method: &Method, function: usize) -> Self {
         let arguments: Box<[_]> = sources(method).collect();
         let (mut order, mut stack) = (Vec::from_iter(method.is_static().then_some(CLASS as u8)), Vec::new());
-        let (mut references, mut spilled_references) = (0, Vec::new());
+        let (mut reference_masks, mut spilled_references) = ([0; _], Vec::new());
         for &(java_type, source) in &arguments {
             let is_reference = java_type == JavaType::Reference;
             let word = match source {
                 Source::Float(_) => continue,
                 Source::Integer(index) => {
-                    references |= u8::from(is_reference) << index;
+                    reference_masks[usize::from(index)] = if is_reference { u64::MAX } else { 0 };
                     FIRST_INTEGER as u8 + index
                 }
                 Source::Spilled(index) => {
@@ -66,7 +66,13 @@ impl Plan {
         order.resize(REGISTERS, CLASS as u8);
         stack.resize(stack.len().next_multiple_of(2), CLASS as u8);
         order.append(&mut stack);
-        Self { function, order: order.into(), references, arguments, spilled_references: spilled_references.into() }
+        Self {
+            function,
+            order: order.into(),
+            reference_masks,
+            arguments,
+            spilled_references: spilled_references.into(),
+        }
     }
 
     /// Runs C in a local frame of its own, and gives the result as a slot holds it.
@@ -89,14 +95,27 @@ impl Plan {
         thread.release_handles(floor);
         thread.check()?;
 
-        Ok(match method.result() {
-            JavaType::Float => returned.float.to_bits() as u32 as u64,
-            JavaType::Double => returned.float.to_bits(),
-            // SAFETY: the function returned a `jobject`. No safepoint can have passed since its handle was released.
-            JavaType::Reference => address_or_null(unsafe { Ref::from_bits(returned.integer) }.get(thread)) as u64,
-            // SAFETY: the type is primitive.
-            java_type => unsafe { Value::from_slot(thread, java_type, returned.integer) }.to_slot(thread),
+        let (java_type, Returned { integer, float }) = (method.result(), returned);
+        // Tests cost the commonest types less than a jump through a table would.
+        Ok(if matches!(java_type, JavaType::Int | JavaType::Void) {
+            integer as i32 as u64
+        } else if java_type == JavaType::Long {
+            integer
+        } else {
+            convert_result(thread, java_type, integer, float)
         })
+    }
+}
+
+#[inline(never)]
+fn convert_result(thread: &Thread, java_type: JavaType, integer: u64, float: f64) -> u64 {
+    match java_type {
+        JavaType::Float => float.to_bits() as u32 as u64,
+        JavaType::Double => float.to_bits(),
+        // SAFETY: the function returned a `jobject`. No safepoint can have passed since its handle was released.
+        JavaType::Reference => address_or_null(unsafe { Ref::from_bits(integer) }.get(thread)) as u64,
+        // SAFETY: the type is primitive.
+        _ => unsafe { Value::from_slot(thread, java_type, integer) }.to_slot(thread),
     }
 }
 
@@ -106,8 +125,11 @@ pub fn code_for(method: &Method, address: usize) -> NativeCode {
     let mut plans = PLANS.lock();
     let plan = plans.get(&plan).copied().unwrap_or_else(|| Box::leak(Box::new(plan)));
     plans.insert(plan);
-    let makes_handles = method.is(SYNCHRONIZED) || !plan.spilled_references.is_empty();
-    let direct: DirectFunction = if makes_handles { call_compiled::<true> } else { call_compiled::<false> };
+    let direct: DirectFunction = match (method.is(SYNCHRONIZED), plan.spilled_references.is_empty()) {
+        (true, _) => call_compiled::<true, true>,
+        (false, false) => call_compiled::<true, false>,
+        (false, true) => call_compiled::<false, false>,
+    };
     NativeCode { function: call_interpreted, data: std::ptr::from_ref(plan) as usize, direct: Some(direct) }
 }
 
@@ -132,7 +154,7 @@ fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the float argument registers")]
-unsafe extern "C" fn call_compiled<const MAKES_HANDLES: bool>(
+unsafe extern "C" fn call_compiled<const MAKES_HANDLES: bool, const LOCKS: bool>(
     thread: &mut Thread,
     frame: NativeFrame,
     plan: usize,
@@ -151,6 +173,8 @@ unsafe extern "C" fn call_compiled<const MAKES_HANDLES: bool>(
     if MAKES_HANDLES {
         // SAFETY: the plan was made from the method's descriptor, and no safepoint has passed since the call.
         unsafe { thread.handle_arguments(&plan.spilled_references) };
+    }
+    if LOCKS {
         // C may delete its reference to the receiver, so the lock has its own.
         lock = frame.lock_object(thread).map(|object| thread.handle(object));
         if let Some(object) = lock.filter(|object| !thread.try_lock(object.get(thread))) {
@@ -159,12 +183,11 @@ unsafe extern "C" fn call_compiled<const MAKES_HANDLES: bool>(
             *thread.argument_words() = words;
         }
     }
-    for index in 0..INTEGER_ARGUMENTS {
+    for (index, &mask) in plan.reference_masks.iter().enumerate() {
         let place = frame.argument(index);
         // SAFETY: the frame has a place for each register. Volatile, since a merged load would wait for separate stores.
         let bits = unsafe { place.read_volatile() };
-        let is_object = (plan.references >> index & 1 != 0) & (bits != 0);
-        thread.argument_words()[FIRST_INTEGER + index] = std::hint::select_unpredictable(is_object, place as u64, bits);
+        thread.argument_words()[FIRST_INTEGER + index] = if bits & mask != 0 { place as u64 } else { bits };
     }
     // SAFETY: the arguments are in place.
     let result = unsafe { plan.call(thread, frame.method(), [s, t, u, v, w, x, y, z]) };

@@ -61,7 +61,7 @@ impl Value {
     ///
     /// # Safety
     /// For a reference, `bits` is 0 or an object's current address.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_slot(thread: &Thread, java_type: JavaType, bits: u64) -> Self {
         match java_type {
             JavaType::Void => Self::Void,

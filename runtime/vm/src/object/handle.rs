@@ -82,14 +82,21 @@ impl HandleStack {
     #[inline]
     fn push(&self, address: usize) -> Handle {
         let index = self.len.replace(self.len.get() + 1);
-        // SAFETY: only the owning thread pushes, and nothing else borrows the list meanwhile.
-        let chunks = unsafe { &mut *self.chunks.get() };
-        if index / CHUNK == chunks.len() {
-            chunks.push(Box::new([const { Cell::new(0) }; CHUNK]));
+        // SAFETY: only the owning thread pushes, and no borrow of the list lasts while it grows.
+        let chunks = || unsafe { &*self.chunks.get() };
+        if index / CHUNK == chunks().len() {
+            self.grow();
         }
-        let slot = &chunks[index / CHUNK][index % CHUNK];
+        let slot = &chunks()[index / CHUNK][index % CHUNK];
         slot.set(address);
         Handle(NonNull::from(slot).cast())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&self) {
+        // SAFETY: as in `push`.
+        unsafe { &mut *self.chunks.get() }.push(Box::new([const { Cell::new(0) }; CHUNK]));
     }
 
     #[inline]
@@ -135,17 +142,21 @@ impl Thread {
     #[inline]
     pub unsafe fn handle_arguments(&mut self, mut words: &[u8]) {
         while let [_, ..] = words {
-            let first = self.handles.push(0).slot();
-            let length = self.handles.len.get_mut();
-            let (run, rest) = words.split_at(words.len().min(1 + length.next_multiple_of(CHUNK) - *length));
-            *length += run.len() - 1;
-            for (index, &word) in run.iter().enumerate() {
-                let (slot, word) = (first.wrapping_add(index), &mut self.arguments[usize::from(word)]);
-                // SAFETY: the run ends within the chunk, and the collector accepts null in a slot.
-                unsafe { slot.write(*word as usize) };
-                *word = if *word == 0 { 0 } else { slot as u64 };
+            let HandleStack { chunks, len, .. } = &mut self.handles;
+            let Some(chunk) = chunks.get_mut().get_mut(len.get() / CHUNK) else {
+                self.handles.grow();
+                continue;
+            };
+            let slots = &mut chunk[len.get() % CHUNK..];
+            let (run, rest) = words.split_at(words.len().min(slots.len()));
+            for (slot, &word) in slots.iter_mut().zip(run) {
+                let word = &mut self.arguments[usize::from(word)];
+                slot.set(*word as usize);
+                if *word != 0 {
+                    *word = slot.as_ptr() as u64;
+                }
             }
-            words = rest;
+            (*len.get_mut(), words) = (len.get() + run.len(), rest);
         }
     }
 
