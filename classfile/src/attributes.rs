@@ -2,6 +2,7 @@
 //!
 //! A view of a missing or malformed attribute is `None` or empty. The format check reports the latter.
 
+use crate::annotations::Annotations;
 use crate::class::ClassFile;
 use crate::pool::{Constant, ConstantPool};
 use crate::reader::{Reader, Table, entry};
@@ -108,26 +109,15 @@ impl<'a> Attributes<'a> {
         pool.utf8(self.reader(pool, "Signature")?.u16()?)
     }
 
-    /// `RuntimeVisibleAnnotations`, as reflection parses it. So are the next three.
-    pub fn annotations(self, pool: &ConstantPool<'a>) -> Option<&'a [u8]> {
-        self.find(pool, "RuntimeVisibleAnnotations")
-    }
-
-    pub fn parameter_annotations(self, pool: &ConstantPool<'a>) -> Option<&'a [u8]> {
-        self.find(pool, "RuntimeVisibleParameterAnnotations")
-    }
-
-    pub fn type_annotations(self, pool: &ConstantPool<'a>) -> Option<&'a [u8]> {
-        self.find(pool, "RuntimeVisibleTypeAnnotations")
-    }
-
-    pub fn annotation_default(self, pool: &ConstantPool<'a>) -> Option<&'a [u8]> {
-        self.find(pool, "AnnotationDefault")
+    /// As reflection parses them.
+    pub fn annotations(self, pool: &ConstantPool<'a>, which: Annotations) -> Option<&'a [u8]> {
+        self.find(pool, which.attribute_name())
     }
 
     /// The descriptors of the visible annotations, such as `Ljdk/internal/vm/annotation/Stable;`.
     pub fn annotation_types(self, pool: &ConstantPool<'a>) -> impl Iterator<Item = &'a [u8]> {
-        crate::annotations::type_indices(self.annotations(pool).unwrap_or_default()).filter_map(|it| pool.utf8(it))
+        crate::annotations::type_indices(self.annotations(pool, Annotations::Plain).unwrap_or_default())
+            .filter_map(|it| pool.utf8(it))
     }
 }
 

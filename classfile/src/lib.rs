@@ -24,6 +24,7 @@ mod reader;
 mod subroutines;
 mod verify;
 
+pub use annotations::Annotations;
 pub use attributes::{
     Attribute, Attributes, BootstrapMethod, BootstrapMethods, EnclosingMethod, InnerClass, LineNumber, LocalVariable,
     MethodParameter, RecordComponent,

@@ -8,9 +8,13 @@ use crate::support::{Outcome, RJIT, built_from, command, or_stand_in, scratch, s
 use crate::{assert_same_output, cases};
 
 cases! { "tests/scenarios", compare:
+    agent_tools "agent-tools",
     argument_files "argument-files",
     binary_changes "binary-changes",
+    debugger "debugger",
+    instrumentation "instrumentation",
     jni "jni",
+    jvmti "jvmti",
     launcher "launcher",
     lazy_linking "lazy-linking",
     management "management",

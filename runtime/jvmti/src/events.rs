@@ -1,5 +1,7 @@
 //! Calling agents back. Every parameter of every callback travels as one integer word, so one call serves them all.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use rjit_jni::{Env, Ref};
 use rjit_vm::agent::{self, Agents, Event, Transformed};
 use rjit_vm::class::define::Definition;
@@ -40,6 +42,8 @@ kinds! {
     VirtualStart 87 VIRTUAL_THREADS, VirtualEnd 88 VIRTUAL_THREADS,
 }
 
+static EVER_ENABLED: AtomicU64 = AtomicU64::new(0);
+
 impl Kind {
     /// Its place in `jvmtiEventCallbacks`.
     pub fn index(self) -> usize {
@@ -54,6 +58,15 @@ impl Kind {
     pub fn is_global(self) -> bool {
         use Kind::*;
         matches!(self, VmInit | VmStart | VmDeath | ThreadStart | VirtualStart | DumpRequest)
+    }
+
+    /// Spares the events that nobody wants the locks.
+    fn was_ever_enabled(self) -> bool {
+        EVER_ENABLED.load(Relaxed) & self.bit() != 0
+    }
+
+    pub fn note_enabled(self) {
+        EVER_ENABLED.fetch_or(self.bit(), Relaxed);
     }
 
     pub fn is_in_season(self) -> bool {
@@ -120,6 +133,9 @@ pub fn call_with_jni(thread: &mut Thread, callback: usize, environment: &Environ
 
 /// Posts an event to the environments that have enabled it and for which `cares` holds. Most name the thread first.
 fn post_if(thread: &mut Thread, kind: Kind, arguments: &[Argument], mut cares: impl FnMut(&mut State) -> bool) {
+    if !kind.was_ever_enabled() {
+        return;
+    }
     let id = threads::current_id(thread);
     let names_thread = !matches!(kind, Kind::VmStart | Kind::VmDeath);
     for environment in environments() {
@@ -176,10 +192,9 @@ pub fn listen() {
 
 impl Agents for Listener {
     fn notify(&self, thread: &mut Thread, event: Event) {
-        if Phase::now() < Phase::Start {
-            return;
-        }
         thread.scope(|thread| match event {
+            // The first classes have no mirrors yet.
+            Event::ClassLoaded(_) | Event::ClassLinked(_) if Phase::now() < Phase::Start => {}
             Event::ClassLoaded(class) => post(thread, Kind::ClassLoad, &[mirror(thread, class)]),
             Event::ClassLinked(class) => post(thread, Kind::ClassPrepare, &[mirror(thread, class)]),
             Event::Step(at) => post(thread, Kind::Step, &location(at)),
@@ -234,9 +249,14 @@ impl Agents for Listener {
 }
 
 /// Posts an event that has no parameter but the environment.
-pub fn post_bare(kind: Kind) {
+fn post_bare(kind: Kind) {
     for environment in environments().into_iter().filter(|_| kind.is_in_season()) {
         let callback = environment.state.lock().callback(kind, None);
         callback.inspect(|&callback| call(callback, environment, &[]));
     }
+}
+
+/// The user has asked for a thread dump.
+pub fn request_dumps(thread: &mut Thread) {
+    in_local_frame(thread, |thread| thread.blocking(|| post_bare(Kind::DumpRequest)));
 }

@@ -25,6 +25,7 @@ use rjit_vm::{Handle, JResult, Obj, Thread};
 
 pub use agents::{Phase, attach, enter_phase, find_symbol, load_given, properties};
 pub use environment::new_environment;
+pub use events::request_dumps;
 pub use threads::{thread_ends, thread_starts, thread_switched};
 
 /// What this crate needs from the layer that knows `java.lang.Thread` and boots the library.

@@ -192,7 +192,9 @@ pub fn refresh(thread: &mut Thread) {
         (Kind::ExceptionCatch, interest::EXCEPTIONS),
     ];
     let Some((object, id)) = thread.java_thread().zip(current_id(thread)) else { return };
-    thread.set_suspended(SUSPENSIONS.lock().holds(object));
+    // Only a debugger hears when the Java thread changes.
+    let held = thread.carrier_thread().filter(|_| !agent::is_debugged()).unwrap_or(object);
+    thread.set_suspended(SUSPENSIONS.lock().holds(held));
     let (mut interests, mut height) = (0, 0);
     for environment in environments().into_iter().filter(|_| Phase::now() == Phase::Live) {
         let state = environment.state.lock();
@@ -209,7 +211,7 @@ pub fn refresh(thread: &mut Thread) {
 /// A virtual thread has mounted or left the calling thread.
 #[inline]
 pub fn thread_switched(thread: &mut Thread) {
-    if agent::is_listening() {
+    if agent::is_debugged() {
         refresh(thread);
     }
 }
@@ -218,7 +220,7 @@ pub fn thread_switched(thread: &mut Thread) {
 #[inline]
 pub fn thread_starts(thread: &mut Thread) {
     if agent::is_listening() {
-        refresh(thread);
+        thread_switched(thread);
         let kind = if thread.java_thread().is_some_and(is_virtual) { Kind::VirtualStart } else { Kind::ThreadStart };
         events::post(thread, kind, &[]);
     }

@@ -183,7 +183,7 @@ impl Vm for Session<'_> {
             // An intrinsic would hide the agent's change from the program, or the change of thread from the agent.
             is_boot: method.class().loader().is_boot()
                 && !method.is_altered()
-                && !(agent::is_listening() && method.name() == b"setCurrentThread"),
+                && !(agent::is_debugged() && method.name() == b"setCurrentThread"),
             force_inline: method.has(Annotation::ForceInline) || method.has(Annotation::CompiledLambdaForm),
             dont_inline: method.has(Annotation::DontInline)
                 || method.has_breakpoints()

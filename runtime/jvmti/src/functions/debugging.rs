@@ -212,6 +212,8 @@ functions! {
         let pops = &mut state.threads.entry(id_of(object.get(call.thread))).or_default().pops;
         Error::DUPLICATE.unless(!pops.contains(&height))?;
         pops.push(height);
+        // The event may be enabled later, but the request must end with its frame in any case.
+        crate::events::Kind::FramePop.note_enabled();
         drop(state);
         call.refresh(Some(object));
         Ok(())

@@ -109,6 +109,7 @@ functions! {
         let (kind, needs) = Kind::numbered(number).ok_or(Error::INVALID_EVENT_TYPE)?;
         Error::ILLEGAL_ARGUMENT.unless(matches!(mode, 0 | 1) && (thread.bits() == 0 || !kind.is_global()))?;
         env.admit(if mode == 1 { needs } else { 0 })?;
+        kind.note_enabled();
         let switch = |events: &mut u64| *events = *events & !kind.bit() | if mode == 1 { kind.bit() } else { 0 };
         if thread.bits() == 0 {
             switch(&mut env.state.lock().events);

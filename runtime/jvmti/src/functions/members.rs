@@ -1,6 +1,6 @@
 //! Describing fields and methods.
 
-use rjit_classfile::{Attributes, Code, ConstantPool, access};
+use rjit_classfile::{Code, ConstantPool, access};
 use rjit_jni::Ref;
 use rjit_vm::Field;
 
@@ -68,9 +68,7 @@ fn code_of(method: MethodId) -> Outcome<Option<(Code<'static>, &'static Constant
 
 /// The code, if it has an attribute with this name.
 fn code_with(method: MethodId, name: &str) -> Outcome<(Code<'static>, &'static ConstantPool<'static>)> {
-    code_of(method)?
-        .filter(|(code, pool)| Attributes::find(code.attributes, pool, name).is_some())
-        .ok_or(Error::ABSENT_INFORMATION)
+    code_of(method)?.filter(|(code, pool)| code.attributes.find(pool, name).is_some()).ok_or(Error::ABSENT_INFORMATION)
 }
 
 functions! {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rjit_jni::{CText, Env};
+use rjit_vm::Thread;
 use rjit_vm::thread::Peer;
 
 use crate::abi::{Error, Out, Outcome};
@@ -51,8 +52,8 @@ impl RawMonitor {
         let mut state = self.state.lock();
         while state.owner != own_id() {
             self.released.wait_while(&mut state, |state| state.owner.is_some());
-            match in_native().filter(|thread| thread.is_suspended()) {
-                Some(thread) => MutexGuard::unlocked(&mut state, || thread.wait_while_suspended()),
+            match in_native().map(Thread::peer).filter(|peer| peer.is_suspended()) {
+                Some(peer) => MutexGuard::unlocked(&mut state, || peer.wait_while_suspended()),
                 None => state.owner = own_id(),
             }
         }

@@ -81,6 +81,7 @@ impl Call<'_> {
     /// Notes that a thread is suspended or resumed. It takes effect at the next refresh.
     fn note_suspension(&self, given: Ref, suspends: bool) -> Outcome {
         let (object, mut suspensions) = (self.live_thread(given)?.get(self.thread), SUSPENSIONS.lock());
+        Error::NOT_AVAILABLE.unless(!is_virtual(object) || rjit_vm::agent::is_debugged())?;
         let error = if suspends { Error::THREAD_SUSPENDED } else { Error::THREAD_NOT_SUSPENDED };
         error.unless(suspensions.holds(object) != suspends).map(|()| suspensions.set(object, suspends))
     }
@@ -136,6 +137,7 @@ functions! {
 
     #[needs(SUSPEND | VIRTUAL_THREADS)]
     fn suspend_virtual[const SUSPENDS: bool](call, count: i32, exceptions: List<Ref>) {
+        Error::NOT_AVAILABLE.unless(rjit_vm::agent::is_debugged())?;
         let exceptions = exceptions.of_length(count)?.iter().map(|&it| Ok(call.any_thread(it)?.get(call.thread)));
         let exceptions = exceptions.collect::<Outcome<Vec<_>>>()?;
         Error::INVALID_THREAD.unless(exceptions.iter().all(|&object| is_virtual(object)))?;

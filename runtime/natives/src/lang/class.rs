@@ -1,12 +1,12 @@
 //! `java.lang.Class`: names, supertypes, nesting and attributes. Members are in [`crate::reflect::members`].
 
-use rjit_classfile::{Attributes, ConstantPool, InnerClass, JavaType};
+use rjit_classfile::{Annotations, InnerClass, JavaType};
 use rjit_vm::class::define::MIRROR_SIGNERS;
 use rjit_vm::known::Reference;
-use rjit_vm::object::string::Text;
 use rjit_vm::{Class, Handle, JResult, Thread, errors, known_fields, vm};
 
-use crate::convert::{class_array, mirror, object_array, optional_bytes, optional_string, set_references};
+use crate::convert::{class_array, mirror, object_array, optional_string, set_references};
+use crate::reflect::description::Description;
 
 known_fields!(NAME: Reference = "java/lang/Class" "name";);
 
@@ -100,22 +100,16 @@ pub fn simple_binary_name(thread: &mut Thread, class: &'static Class) -> JResult
     own_entry(class).and_then(|entry| class.pool().utf8(entry.name)).map(|name| thread.intern_utf8(name)).transpose()
 }
 
-type Reader = fn(Attributes<'static>, &ConstantPool<'static>) -> Option<&'static [u8]>;
-
-fn attribute(class: &'static Class, read: Reader) -> Option<&'static [u8]> {
-    class.file().and_then(|file| read(file.attributes, &file.pool))
-}
-
 pub fn generic_signature(thread: &mut Thread, class: &'static Class) -> JResult<Option<Handle>> {
-    attribute(class, Attributes::signature).map(|signature| thread.new_string(Text::from_utf8(signature))).transpose()
+    Description::of_class(class).map_or(Ok(None), |it| it.signature(thread))
 }
 
 pub fn annotations(thread: &mut Thread, class: &'static Class) -> JResult<Option<Handle>> {
-    optional_bytes(thread, attribute(class, Attributes::annotations))
+    Description::of_class(class).map_or(Ok(None), |it| it.annotations(thread, Annotations::Plain))
 }
 
 pub fn type_annotations(thread: &mut Thread, class: &'static Class) -> JResult<Option<Handle>> {
-    optional_bytes(thread, attribute(class, Attributes::type_annotations))
+    Description::of_class(class).map_or(Ok(None), |it| it.annotations(thread, Annotations::OfTypes))
 }
 
 /// The classes in these constants that can be loaded.

@@ -34,7 +34,7 @@ pub fn describe_frame(thread: &mut Thread, element: Handle, frame: JavaFrame) ->
     let class_name = super::class::name(thread, class)?;
     let mut intern = |text: Option<&[u8]>| text.map(|text| thread.intern_utf8(text)).transpose();
     let method_name = intern(Some(method.name()))?;
-    let file_name = intern(class.file().and_then(|file| file.source_file()))?;
+    let file_name = intern(method.description().source().file().and_then(|file| file.source_file()))?;
     let module_name = intern(module.name().map(str::as_bytes))?;
     let version = intern(module.details().and_then(|details| details.version.as_deref()).map(str::as_bytes))?;
     set_references!(thread, element,

@@ -118,6 +118,7 @@ impl Dump<'_> {
 
 /// Prints every thread's stack and any deadlock. It runs no Java and allocates nothing in the heap.
 pub fn print_threads(thread: &mut Thread) {
+    rjit_jvmti::request_dumps(thread);
     let text = describe_threads(thread);
     let _ = thread.blocking(|| std::io::stdout().write_all(text.as_bytes()));
 }

@@ -25,10 +25,22 @@ fn entry<T>(thread: &mut Thread, class: &Class, index: i32, read: impl FnOnce(u1
     read(index as u16).ok_or_else(|| thread.throw(&errors::ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
 }
 
+/// The same for the constants that annotations name, which after a redefinition may lie past the class's own.
+fn value<T>(
+    thread: &mut Thread,
+    class: &'static Class,
+    index: i32,
+    read: impl FnOnce(Constant<'static>) -> Option<T>,
+) -> JResult<T> {
+    let reflected = u16::try_from(index).ok().and_then(|index| class.reflected_constant(index));
+    let (source, index) = reflected.map_or((class, index), |(source, index)| (source, index.into()));
+    entry(thread, source, index, |index| read(source.pool().get(index)?))
+}
+
 macro_rules! numbers {
     ($($name:ident: $variant:ident $type:ty,)*) => {$(
         pub fn $name(thread: &mut Thread, _: Unused, class: &'static Class, index: i32) -> JResult<$type> {
-            entry(thread, class, index, |index| match class.pool().get(index)? {
+            value(thread, class, index, |constant| match constant {
                 Constant::$variant(value) => Some(value),
                 _ => None,
             })
@@ -43,7 +55,8 @@ pub fn tag(thread: &mut Thread, _: Unused, class: &'static Class, index: i32) ->
 }
 
 pub fn utf8(thread: &mut Thread, _: Unused, class: &'static Class, index: i32) -> JResult<Handle> {
-    let bytes = entry(thread, class, index, |index| class.pool().utf8(index))?;
+    let bytes =
+        value(thread, class, index, |constant| if let Constant::Utf8(bytes) = constant { Some(bytes) } else { None })?;
     thread.new_string(Text::from_utf8(bytes))
 }
 

@@ -2,11 +2,12 @@
 //!
 //! An object's `slot` is its member's position in the class file, and lists come in that order.
 
-use rjit_classfile::{Attributes, access};
+use rjit_classfile::{Annotations, access};
 use rjit_vm::known::{KnownClass, KnownField, Reference};
 use rjit_vm::{Class, Field, Handle, JResult, Method, Obj, Thread, errors, known_classes, known_fields};
 
-use crate::convert::{class_array, mirror, optional_bytes, optional_string, set_references};
+use super::description::Description;
+use crate::convert::{class_array, mirror, optional_string, set_references};
 
 known_classes! {
     FIELD = "java/lang/reflect/Field";
@@ -50,10 +51,10 @@ impl MemberFields {
         thread: &mut Thread,
         object: Handle,
         holder: &'static Class,
-        attributes: Attributes<'static>,
+        description: Description,
     ) -> JResult<()> {
-        let signature = optional_string(thread, attributes.signature(holder.pool()))?;
-        let annotations = optional_bytes(thread, attributes.annotations(holder.pool()))?;
+        let signature = description.signature(thread)?;
+        let annotations = description.annotations(thread, Annotations::Plain)?;
         let Self { class: holder_field, signature: signature_field, annotations: annotations_field } = self;
         set_references!(thread, object,
             holder_field => mirror(thread, holder),
@@ -155,7 +156,7 @@ pub(super) fn parameter_types(executable: Obj<'_>) -> Obj<'_> {
 pub fn new_field(thread: &mut Thread, field: &'static Field) -> JResult<Handle> {
     let object = FIELD.allocate(thread)?;
     FIELDS.fill(thread, object, field.class(), field.name(), field.descriptor())?;
-    FIELDS.member.fill(thread, object, field.class(), field.attributes())?;
+    FIELDS.member.fill(thread, object, field.class(), Description::of_field(field))?;
     object.get(thread).set(&FIELD_SLOT, field.position() as i32);
     object.get(thread).set(&FIELD_MODIFIERS, (field.access() & access::FIELD_MASK).into());
     object.get(thread).set(&FIELD_IS_TRUSTED, field.is_trusted_final().into());
@@ -166,7 +167,8 @@ pub fn new_field(thread: &mut Thread, field: &'static Field) -> JResult<Handle> 
 pub fn new_executable(thread: &mut Thread, method: &'static Method) -> JResult<Handle> {
     let method = method.original();
     let fields = if method.is_constructor() { &CONSTRUCTORS } else { &METHODS };
-    let (holder, attributes) = (method.class(), method.attributes());
+    let (holder, description) = (method.class(), Description::of_method(method));
+    let Description { source, attributes } = description;
     let object = fields.class.allocate(thread)?;
     let descriptors: smallvec::SmallVec<[_; 8]> = method.signature().parameters().collect();
     let parameters =
@@ -174,19 +176,19 @@ pub fn new_executable(thread: &mut Thread, method: &'static Method) -> JResult<H
     if !method.is_constructor() {
         let result = holder.loader().resolve_type(thread, method.signature().result())?;
         let name = thread.intern_utf8(method.name())?;
-        let default = optional_bytes(thread, attributes.annotation_default(holder.pool()))?;
+        let default = description.annotations(thread, Annotations::Default)?;
         set_references!(thread, object, METHOD_NAME => name, METHOD_RESULT => mirror(thread, result), METHOD_DEFAULT => default);
     }
     let exceptions =
-        class_array(thread, attributes.exceptions(holder.pool()), |thread, index| holder.resolve_class(thread, index))?;
-    let annotations = optional_bytes(thread, attributes.parameter_annotations(holder.pool()))?;
-    fields.member.fill(thread, object, holder, attributes)?;
+        class_array(thread, attributes.exceptions(source.pool()), |thread, index| source.resolve_class(thread, index))?;
+    let annotations = description.annotations(thread, Annotations::OfParameters)?;
+    fields.member.fill(thread, object, holder, description)?;
     let filled = object.get(thread);
     filled.set_reference(&fields.parameters, Some(parameters.get(thread)));
     filled.set_reference(&fields.exceptions, Some(exceptions.get(thread)));
     filled.set_reference(&fields.parameter_annotations, annotations.map(|bytes| bytes.get(thread)));
     filled.set(&fields.slot, method.position() as i32);
-    filled.set(&fields.modifiers, method.access().into());
+    filled.set(&fields.modifiers, method.current().access().into());
     Ok(object)
 }
 
@@ -216,15 +218,17 @@ pub fn declared_executables<const CONSTRUCTORS_WANTED: bool>(
 }
 
 pub fn record_components(thread: &mut Thread, class: &'static Class) -> JResult<Option<Handle>> {
-    let Some(components) = class.file().and_then(|file| file.record_components()) else { return Ok(None) };
+    let source = class.newest();
+    let Some(components) = source.file().and_then(|file| file.record_components()) else { return Ok(None) };
     let element = COMPONENT.initialize(thread)?;
     let array = thread.new_array_from(element, components.collect::<Vec<_>>(), |thread, component| {
         let object = thread.new_instance(element)?;
         COMPONENTS.fill(thread, object, class, component.name, component.descriptor)?;
-        COMPONENTS.member.fill(thread, object, class, component.attributes)?;
+        let description = Description { source, attributes: component.attributes };
+        COMPONENTS.member.fill(thread, object, class, description)?;
         let accessor = class.find_method(component.name, &[b"()", component.descriptor].concat());
         let accessor = accessor.map(|accessor| new_executable(thread, accessor)).transpose()?;
-        let type_annotations = optional_bytes(thread, component.attributes.type_annotations(class.pool()))?;
+        let type_annotations = description.annotations(thread, Annotations::OfTypes)?;
         set_references!(thread, object, COMPONENT_ACCESSOR => accessor, COMPONENT_TYPE_ANNOTATIONS => type_annotations);
         Ok(Some(object))
     });
@@ -232,9 +236,9 @@ pub fn record_components(thread: &mut Thread, class: &'static Class) -> JResult<
 }
 
 pub fn parameters(thread: &mut Thread, executable: Handle) -> JResult<Option<Handle>> {
-    let method = method_of(executable.get(thread));
-    let pool = method.class().pool();
-    let Some(entries) = method.attributes().method_parameters(pool) else { return Ok(None) };
+    let Description { source, attributes } = Description::of_method(method_of(executable.get(thread)));
+    let pool = source.pool();
+    let Some(entries) = attributes.method_parameters(pool) else { return Ok(None) };
     let element = PARAMETER.initialize(thread)?;
     let array = thread.new_array_from(element, entries.iter().enumerate(), |thread, (index, entry)| {
         if entry.name != 0 && pool.utf8(entry.name).is_none() {
@@ -251,9 +255,9 @@ pub fn parameters(thread: &mut Thread, executable: Handle) -> JResult<Option<Han
 
 /// Of a field, a method or a constructor.
 pub fn type_annotations(thread: &mut Thread, member: Handle) -> JResult<Option<Handle>> {
-    let (class, attributes) = match member.get(thread) {
-        field if is_field(field) => (field_of(field).class(), field_of(field).attributes()),
-        executable => (method_of(executable).class(), method_of(executable).attributes()),
+    let description = match member.get(thread) {
+        field if is_field(field) => Description::of_field(field_of(field)),
+        executable => Description::of_method(method_of(executable)),
     };
-    optional_bytes(thread, attributes.type_annotations(class.pool()))
+    description.annotations(thread, Annotations::OfTypes)
 }

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod call;
 pub mod constant_pool;
+pub mod description;
 pub mod members;
 
 use rjit_classfile::JavaType;

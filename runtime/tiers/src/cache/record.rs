@@ -156,7 +156,10 @@ pub fn encode(
     }
     compiled.methods.iter().for_each(|id| selection.keep(Part::Method(id.0)));
     compiled.classes.iter().for_each(|id| selection.keep(Part::Class(id.0)));
-    selection.keep(Part::Method(0));
+    // An agent may change any method that was compiled in, also one that has left no frame.
+    (0..methods.len())
+        .filter(|&index| index == 0 || !methods[index].is_stand_in())
+        .for_each(|index| selection.keep(Part::Method(index as u32)));
 
     let kept_classes =
         number_kept(&mut selection.classes, |index| std::cmp::Reverse(element_of(classes[index]).0.address()));

@@ -86,6 +86,10 @@ impl Pools {
     }
 }
 
+pub(super) fn is_same_constant(sources: [&'static Class; 2], indices: [u16; 2]) -> bool {
+    Pools(sources).agree(indices, Pools::DEPTH)
+}
+
 fn constant_of(instruction: &Instruction) -> Option<u16> {
     use Instruction::*;
     match *instruction {

@@ -72,16 +72,13 @@ impl Field {
 
     /// `@Stable`, which only the class library may use.
     pub fn is_stable(&self) -> bool {
-        let mut annotations = self.attributes().annotation_types(self.class().pool());
+        let mut annotations = self.attributes_in(self.class()).annotation_types(self.class().pool());
         self.class().loader().is_privileged() && annotations.any(|name| name == b"Ljdk/internal/vm/annotation/Stable;")
     }
 
-    pub fn attributes(&self) -> Attributes<'static> {
-        self.class()
-            .file()
-            .and_then(|file| file.field(self.position()))
-            .map(|member| member.attributes)
-            .unwrap_or_default()
+    /// `version` is its class, or a version of that.
+    pub fn attributes_in(&self, version: &'static Class) -> Attributes<'static> {
+        version.file().and_then(|file| file.field(self.position())).map(|member| member.attributes).unwrap_or_default()
     }
 }
 

@@ -147,8 +147,7 @@ impl Class {
 
     fn set_constant_fields(&'static self, thread: &mut Thread) -> JResult<()> {
         for field in self.fields().iter().filter(|field| field.is_static()) {
-            let described = self.newest().file().and_then(|file| Some((file.field(field.position())?, &file.pool)));
-            let bits = match described.and_then(|(member, pool)| member.attributes.constant_value(pool)) {
+            let bits = match field.attributes_in(self.newest()).constant_value(self.newest().pool()) {
                 Some(Constant::Integer(value)) => value as u64,
                 Some(Constant::Long(value)) => value as u64,
                 Some(Constant::Float(value)) => value.to_bits().into(),

@@ -26,6 +26,8 @@ pub(super) struct History {
     newest: metadata::Link<Class>,
     versions: Mutex<Vec<&'static Class>>,
     base: Mutex<Option<Box<[u8]>>>,
+    /// The versions' constants that annotations have named. For reflection they follow the class's own.
+    reflected: Mutex<Vec<(&'static Class, u16)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +66,8 @@ impl Class {
 
     fn ensure_history(&'static self) -> &'static History {
         self.history.get().unwrap_or_else(|| {
-            let (newest, versions, base) = Default::default();
-            let fresh = metadata::allocate(History { class: self, newest, versions, base });
+            let (newest, versions, base, reflected) = Default::default();
+            let fresh = metadata::allocate(History { class: self, newest, versions, base, reflected });
             // SAFETY: what lost the race was never published.
             self.history.set_once(fresh).inspect_err(|_| unsafe { metadata::free(fresh) }).err().unwrap_or(fresh)
         })
@@ -80,6 +82,30 @@ impl Class {
     pub(super) fn set_base_file(&'static self, base: Option<Box<[u8]>>) {
         if base.is_some() || self.history.get().is_some() {
             *self.ensure_history().base.lock() = base;
+        }
+    }
+
+    /// The index by which reflection knows a constant of this class or version, or 0 once there are too many. It must
+    /// never change, since reflective objects parse their annotations late.
+    pub fn reflected_index(&'static self, index: u16) -> u16 {
+        let Some(history) = self.history.get().filter(|it| !compare::is_same_constant([it.class, self], [index; 2]))
+        else {
+            return index;
+        };
+        let mut reflected = history.reflected.lock();
+        let known = reflected.iter().position(|&(other, at)| compare::is_same_constant([other, self], [at, index]));
+        let position = known.unwrap_or_else(|| {
+            reflected.push((self, index));
+            reflected.len() - 1
+        });
+        u16::try_from(usize::from(history.class.pool().count()) + position).unwrap_or(0)
+    }
+
+    /// The class or version that has the constant with a reflected index, and its index there.
+    pub fn reflected_constant(&'static self, index: u16) -> Option<(&'static Class, u16)> {
+        match index.checked_sub(self.pool().count()) {
+            None => Some((self, index)),
+            Some(position) => self.history.get()?.reflected.lock().get(usize::from(position)).copied(),
         }
     }
 

@@ -177,18 +177,28 @@ impl Monitor {
     /// The caller counts as a user.
     fn block(&self, thread: &mut Thread) {
         thread.peer().awaited_monitor.store(metadata::address_of(self), Relaxed);
-        thread.blocking_as(Status::Blocked, |_| {
-            let _first = self.turnstile.lock();
-            // It has no name yet, or a thread dump could show this thread waiting for itself.
-            while !self.word().take_or_raise(THIN, MonitorWord::SLEEPER) {
-                self.released.wait(None);
-                if self.word().take_or_raise(THIN, 0) || self.spin(|| self.word().take_or_raise(THIN, 0)) {
-                    break;
-                }
+        thread.blocking_as(Status::Blocked, |peer| {
+            self.sleep_for_word();
+            // A thread that a debugger holds must not keep others out.
+            while peer.is_suspended() {
+                self.release();
+                peer.wait_while_suspended();
+                self.sleep_for_word();
             }
         });
         thread.peer().awaited_monitor.store(0, Relaxed);
         self.word().raise(thread.lock_word);
+    }
+
+    fn sleep_for_word(&self) {
+        let _first = self.turnstile.lock();
+        // It has no name yet, or a thread dump could show this thread waiting for itself.
+        while !self.word().take_or_raise(THIN, MonitorWord::SLEEPER) {
+            self.released.wait(None);
+            if self.word().take_or_raise(THIN, 0) || self.spin(|| self.word().take_or_raise(THIN, 0)) {
+                break;
+            }
+        }
     }
 
     /// The caller is the owner, and has left all but its first entry.
@@ -334,7 +344,14 @@ impl Thread {
 
         let position = |queue: &VecDeque<Arc<Peer>>| queue.iter().position(|other| Arc::ptr_eq(other, &peer));
         let was_notified = loop {
-            let timed_out = !self.blocking(|| peer.wakeup.wait(deadline));
+            let timed_out = !self.blocking(|| {
+                let is_woken = peer.wakeup.wait(deadline);
+                // Those who were notified with this thread must not wait until a debugger lets it go.
+                if peer.is_suspended() {
+                    monitor.waiters.lock().notified.iter().for_each(|other| other.wakeup.set());
+                }
+                is_woken
+            });
             let mut waiters = monitor.waiters.lock();
             let Some(index) = position(&waiters.waiting) else {
                 position(&waiters.notified).and_then(|index| waiters.notified.remove(index));

@@ -69,6 +69,8 @@ pub struct Peer {
     pub(super) java_thread: OnceLock<Global>,
     /// The monitor that the thread is entering or waiting on, or 0.
     pub(super) awaited_monitor: AtomicU32,
+    is_suspended: Mutex<bool>,
+    resumed: Condvar,
     index: u32,
     serial: u32,
 }
@@ -113,6 +115,8 @@ impl Peer {
             os_id: AtomicU32::new(0),
             java_thread: OnceLock::new(),
             awaited_monitor: AtomicU32::new(0),
+            is_suspended: Mutex::new(false),
+            resumed: Condvar::new(),
             index,
             serial: indices.serial,
         })
@@ -139,6 +143,21 @@ impl Peer {
     pub fn interrupt(&self) {
         self.permit.set();
         self.wakeup.set();
+    }
+
+    pub(super) fn set_suspended(&self, is_suspended: bool) {
+        *self.is_suspended.lock() = is_suspended;
+        self.resumed.notify_one();
+    }
+
+    /// Whether an agent wants the thread to stand still.
+    pub fn is_suspended(&self) -> bool {
+        *self.is_suspended.lock()
+    }
+
+    /// For the thread itself, while it counts as stopped.
+    pub fn wait_while_suspended(&self) {
+        self.resumed.wait_while(&mut self.is_suspended.lock(), |is_suspended| *is_suspended);
     }
 
     pub fn set_status(&self, current: &Thread, status: Status) {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::protocol::{HANDSHAKING, IN_C, RUNNING, STOPPED, Signals, await_all};
 use crate::Thread;
@@ -19,10 +19,8 @@ use crate::Thread;
 /// The bits of the poll word.
 const WORLD: u32 = 1;
 const HANDSHAKE: u32 = 2;
-const SUSPENSION: u32 = 4;
+const SUSPENSION: u32 = 8;
 
-static SUSPENDED: Mutex<()> = Mutex::new(());
-static RESUMED: Condvar = Condvar::new();
 const SAMPLE: u32 = 4;
 
 struct Registered(NonNull<Thread>);
@@ -195,21 +193,11 @@ impl Thread {
     /// For an agent: makes the thread stay at its next poll, or on its way back from native code, or go on from there.
     pub fn set_suspended(&self, is_suspended: bool) {
         if is_suspended {
-            self.request(SUSPENSION);
-        } else if self.is_suspended() {
-            self.signals().withdraw(SUSPENSION);
-            drop(SUSPENDED.lock());
-            RESUMED.notify_all();
+            self.request(SUSPENSION)
+        } else {
+            self.signals().withdraw(SUSPENSION)
         }
-    }
-
-    pub fn is_suspended(&self) -> bool {
-        self.signals().requests() & SUSPENSION != 0
-    }
-
-    /// The thread is the caller, and counts as stopped.
-    pub fn wait_while_suspended(&self) {
-        RESUMED.wait_while(&mut SUSPENDED.lock(), |()| self.is_suspended());
+        self.peer().set_suspended(is_suspended);
     }
 
     /// Stops here if another thread asked for it.
@@ -270,7 +258,7 @@ impl Thread {
             } else if requests & HANDSHAKE != 0 {
                 drop(BY_INDEX.lock());
             } else {
-                self.wait_while_suspended();
+                self.peer().wait_while_suspended();
             }
             self.signals().resume();
         }
