@@ -52,7 +52,7 @@ fn compare(name: &str) {
 
 #[test]
 fn code_is_freed_with_the_parked_thread_that_ran_it() {
-    let Some((classes, _)) = prepare("AbandonedCode") else { return };
+    let Some((classes, _)) = prepare("support/AbandonedCode") else { return };
     let (cache, only) = (scratch(), "-XX:CompileOnly=AbandonedCode::work");
     let mut rjit = command(RJIT, cache.path());
     rjit.args(["-Xbatch", "-Xshare:off", only, "-Djdk.trackAllThreads=false", "-cp"]).arg(classes).arg("AbandonedCode");
