@@ -2,7 +2,8 @@
 //!
 //! The `clock` ticks with processor time. The `recorder` takes the VM's events, and `stacks` its samples, into
 //! the plain data of `model`; `names` and `explain` put methods and the compiler's notes into words.
-//! At exit `summary` picks the hot methods, `findings` says what matters most, and `page/` draws it all.
+//! At exit `summary` picks the hot methods, a `rehearsal` explains the cached ones, `findings`
+//! says what matters most, and `page/` draws it all.
 
 mod clock;
 mod explain;
@@ -10,15 +11,19 @@ mod findings;
 mod model;
 mod names;
 mod recorder;
+mod rehearsal;
 mod stacks;
 mod summary;
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::model::Report;
 use crate::recorder::Recorder;
+
+static RECORDER: OnceLock<Recorder> = OnceLock::new();
 
 struct Output {
     path: PathBuf,
@@ -29,7 +34,7 @@ struct Output {
 pub fn start(path: &Path) -> Result<(), String> {
     let opened = File::options().create(true).write(true).truncate(false).open(path);
     let file = opened.map_err(|cause| failure(path, &cause))?;
-    let recorder = Box::leak(Box::new(Recorder::new(Output { path: path.into(), file })));
+    let recorder = RECORDER.get_or_init(|| Recorder::new(Output { path: path.into(), file }));
     rjit_vm::watcher::WATCHER.get_or_init(|| recorder);
     rjit_tiers::observer::OBSERVER.get_or_init(|| recorder);
     clock::start().map_err(|cause| failure(path, &cause))

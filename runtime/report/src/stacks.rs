@@ -34,7 +34,7 @@ impl Stack {
         let position = thread.frames().take(MAX_LAG + 1).position(is_interrupted);
         let has_just_entered = || match thread.frames().next() {
             Some(Frame::Compiled(frame)) => frame.site.resume == Resume::Entry,
-            Some(frame @ Frame::Interpreted(_)) => frame.java_frames().all(|it| it.bci == 0),
+            Some(frame @ Frame::Interpreted(_)) => frame.java_frames().all(|it| it.bci == 0 && !it.method.is_native()),
             _ => false,
         };
         let mut walk = thread

@@ -1,21 +1,15 @@
 //! Makes the report from the record, at exit.
 
 use std::cmp::Reverse;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rjit_classfile::Bci;
-use rjit_tiers::observer::rehearse;
-use rjit_tiers::{COMPILER_STACK_SIZE, Target};
-use rjit_vm::thread::Peer;
-use rjit_vm::{Thread, vm};
+use rjit_vm::vm;
 
-use crate::model::{Heap, HotMethod, Kind, Report};
+use crate::model::{Heap, HotMethod, Kind, Report, Samples};
 use crate::recorder::{Record, Recorder, millis};
-use crate::{explain, findings};
+use crate::{findings, rehearsal};
 
 const HOT_METHODS: usize = 40;
-/// Explaining cached code may add this share to the run. The hottest is explained in any case.
-const REHEARSAL_SHARE: f64 = 0.02;
 
 /// The hottest first. The calling thread must be stopped.
 pub fn hot_methods(recorder: &Recorder, wall: Duration) -> Vec<HotMethod> {
@@ -27,33 +21,11 @@ pub fn hot_methods(recorder: &Recorder, wall: Duration) -> Vec<HotMethod> {
         let version = own.max_by_key(|it| it.ticks);
         (HotMethod { code: version.map(|it| it.code.clone()), ..hot.clone() }, version.and_then(|it| it.target.1))
     };
-    let mut hot: Vec<_> = hottest.iter().take(HOT_METHODS).map(with_code).collect();
+    let (mut hot, loop_entries): (Vec<_>, Vec<_>) = hottest.iter().take(HOT_METHODS).map(with_code).unzip();
+    let samples = record.timeline.slices.iter().map(Samples::total).sum();
     drop(record);
-    let deadline = Instant::now() + wall.mul_f64(REHEARSAL_SHARE);
-    // Without a thread, cached code goes unexplained.
-    std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().stack_size(COMPILER_STACK_SIZE);
-        let _ = builder.spawn_scoped(scope, || explain_cached(recorder, &mut hot, deadline));
-    });
-    hot.into_iter().map(|it| it.0).collect()
-}
-
-fn explain_cached(recorder: &Recorder, hot: &mut [(HotMethod, Option<Bci>)], deadline: Instant) {
-    let Ok(thread) = Thread::attach(Peer::new(), COMPILER_STACK_SIZE / 2) else { return };
-    for (HotMethod { method, code, .. }, loop_entry) in hot {
-        let Some(code) = code.as_mut().filter(|code| code.from_cache) else { continue };
-        let Some(method) = recorder.record().and_then(|record| record.names.method(*method)) else { continue };
-        let read = |explanation: rjit_tiers::observer::Explanation| {
-            Some(explain::decisions(explanation, &mut recorder.record()?.names))
-        };
-        code.decisions = rehearse(thread, Target { method, loop_entry: *loop_entry }, read).flatten();
-        if Instant::now() > deadline {
-            break;
-        }
-    }
-    // The process ends soon, and until then this thread must hold up no collection.
-    // SAFETY: it has no Java frames, and is not used again.
-    unsafe { thread.detach() };
+    rehearsal::explain_cached(&mut hot, &loop_entries, samples, wall);
+    hot
 }
 
 pub fn report(record: Record, hot: Vec<HotMethod>, wall: Duration, cpu: Duration) -> Report {
