@@ -182,9 +182,14 @@ pub struct Call<'a> {
 /// The classes that reached a call, cast or `instanceof`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TypeProfile {
-    pub classes: [Option<(ClassId, u32)>; 2],
+    /// The commonest, in that order.
+    pub classes: [Option<(ClassId, u32)>; Self::CLASSES],
     pub others: u32,
     pub null_seen: bool,
+}
+
+impl TypeProfile {
+    pub const CLASSES: usize = 4;
 }
 
 /// The compiler's view of the virtual machine, for the length of one compilation.

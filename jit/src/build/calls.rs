@@ -10,7 +10,7 @@ use super::{Builder, Step, Stop, settle};
 use crate::ir::{Condition, Kind, Op, Test, Type, Value};
 use crate::output::Leaf;
 use crate::request::Feature;
-use crate::vm::{Call, ClassId, Dispatch, MethodId};
+use crate::vm::{Call, Dispatch, MethodId};
 
 /// One call bytecode, whose operands are popped.
 pub(super) struct Site<'s> {
@@ -55,7 +55,7 @@ impl Builder<'_> {
         }
         let receiver = args[0];
         let vm = self.vm;
-        let select = |class: ClassId| vm.select(class, call.method).filter(|_| vm.is_subtype(class, call.named_class));
+        let select = |class| super::receivers::select(vm, call, class);
         let ty = self.folder.type_of(receiver);
         if is_profiled {
             self.profile_type(receiver);
@@ -76,37 +76,7 @@ impl Builder<'_> {
         }
 
         if is_profiled && self.is_optimizing() && self.has(Feature::UseTypeProfile) {
-            let seen = vm.type_profile(self.at());
-            let is_possible = |it: &(ClassId, u32)| ty.class.is_none_or(|known| vm.is_subtype(it.0, known));
-            let mut classes: SmallVec<[_; 2]> = seen.classes.into_iter().flatten().filter(is_possible).collect();
-            classes.sort_by_key(|it| std::cmp::Reverse(it.1));
-            let mut rest = classes.iter().map(|it| it.1 as f32).sum::<f32>() + seen.others as f32;
-            let is_complete = seen.others == 0 && rest >= 10.0 && self.may_trust_type_profile();
-            if let ([first, second], Dispatch::Virtual { index }, false) = (&classes[..], call.dispatch, is_interface)
-                && let Some(target) = select(first.0).filter(|&target| select(second.0) == Some(target))
-            {
-                // Both inherit one method, as other classes may, so the test is of the method.
-                let (is_target, share) =
-                    (self.selects(receiver, index, target), 1.0 - seen.others as f32 / rest.max(1.0));
-                if is_complete {
-                    self.bet_on(is_target, Reason::TypeProfile)?;
-                    return self.call_known(site, target, args);
-                } else if share >= 0.4 {
-                    self.branch_off(is_target, share.min(0.99), |this| this.call_known(site, target, args))?;
-                }
-                classes.clear();
-            }
-            for (index, &(class, count)) in classes.iter().enumerate() {
-                let (is_class, share) = (Condition::on(Test::Exactly(class), receiver), count as f32 / rest.max(1.0));
-                let Some(target) = select(class).filter(|_| is_complete || share >= 0.5) else { break };
-                self.applied(Feature::UseTypeProfile);
-                if is_complete && index + 1 == classes.len() && self.folder.decide(is_class) != Ok(false) {
-                    self.bet_on(is_class, Reason::TypeProfile)?;
-                    return self.call_known(site, target, args);
-                }
-                self.branch_off(is_class, share.min(0.999), |this| this.call_known(site, target, args))?;
-                rest -= count as f32;
-            }
+            self.dispatch_by_profile(site, call, args, is_interface)?;
         }
 
         if is_interface
@@ -153,12 +123,6 @@ impl Builder<'_> {
         self.call(site, target, args)
     }
 
-    /// Whether the receiver's vtable has `target` at this index.
-    fn selects(&mut self, receiver: Value, index: u32, target: MethodId) -> Condition {
-        let class = self.folder.class_of(receiver);
-        Condition::new(Test::Equal, self.folder.metadata(class, class::vtable_entry(index)), self.folder.method(target))
-    }
-
     /// Leaves it to the interpreter to throw if no method was found.
     fn require_method(&mut self, target: Value) -> Step<Value> {
         let is_missing = Condition::new(Test::Equal, target, self.folder.graph.int(0));
@@ -167,7 +131,7 @@ impl Builder<'_> {
             .map(|()| target)
     }
 
-    fn call_known(&mut self, site: &mut Site, method: MethodId, args: &[Value]) -> Step {
+    pub(super) fn call_known(&mut self, site: &mut Site, method: MethodId, args: &[Value]) -> Step {
         let info = self.vm.method(method);
         if info.is_boot {
             if info.flags & access::NATIVE != 0 && self.vm.class(info.holder).name == "java/lang/invoke/MethodHandle" {

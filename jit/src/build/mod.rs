@@ -16,6 +16,7 @@ mod intrinsics;
 mod objects;
 mod plan;
 mod profiling;
+mod receivers;
 
 use std::rc::Rc;
 

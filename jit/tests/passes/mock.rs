@@ -325,8 +325,12 @@ impl Vm for Mock {
     }
 
     fn type_profile(&self, _: At) -> TypeProfile {
-        let classes = [0, 1].map(|index| self.receivers.get(index).map(|name| (self.named(name), 100)));
-        TypeProfile { classes, others: 100 * self.receivers.len().saturating_sub(2) as u32, null_seen: false }
+        let classes = std::array::from_fn(|index| self.receivers.get(index).map(|name| (self.named(name), 100)));
+        TypeProfile {
+            classes,
+            others: 100 * self.receivers.len().saturating_sub(classes.len()) as u32,
+            null_seen: false,
+        }
     }
 
     fn traps(&self, _: At, reason: Reason) -> u32 {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rjit_abi::frames::Reason;
 use rjit_abi::layout::profile as cell;
 use rjit_classfile::Bci;
+use rjit_jit::TypeProfile;
 use rjit_vm::{Class, Method, Thread, profile};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -22,7 +23,7 @@ pub struct Observations<C> {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Types<C> {
-    /// At most two.
+    /// The commonest few, in that order.
     pub classes: SmallVec<[(C, u32); 2]>,
     pub others: u32,
     pub null_seen: bool,
@@ -76,20 +77,13 @@ impl Observations<&'static Class> {
                 seen.branches.push((bci, counts.into_iter().collect()));
                 continue;
             }
-            let count = |cell: u32| counts[cell as usize];
-            let mut types = Types {
-                classes: SmallVec::new(),
-                others: count(cell::OTHER_COUNT),
-                null_seen: count(cell::NULL_SEEN) != 0,
-            };
-            for (class, class_count) in
-                [(cell::FIRST_CLASS, cell::FIRST_COUNT), (cell::SECOND_CLASS, cell::SECOND_COUNT)]
-            {
-                // SAFETY: these are the class cells of a site with types.
-                if let Some(class) = unsafe { profile.class_in(cells.start + class as usize, thread) } {
-                    class.hold(thread);
-                    types.count(class, count(class_count).max(1));
-                }
+            // SAFETY: these are the cells of a site with types.
+            let (classes, others) = unsafe { profile.classes_at(cells.start, thread) };
+            let mut types =
+                Types { classes: SmallVec::new(), others, null_seen: counts[cell::NULL_SEEN as usize] != 0 };
+            for (class, count) in classes {
+                class.hold(thread);
+                types.count(class, count);
             }
             seen.types.push((bci, types));
         }
@@ -101,8 +95,11 @@ impl<C: PartialEq> Types<C> {
     fn count(&mut self, class: C, count: u32) {
         match self.classes.iter().position(|known| known.0 == class) {
             Some(index) => add(&mut self.classes[index].1, count),
-            None if self.classes.len() < 2 => self.classes.push((class, count)),
-            None => add(&mut self.others, count),
+            None => self.classes.push((class, count)),
+        }
+        self.classes.sort_by_key(|known| std::cmp::Reverse(known.1));
+        if self.classes.len() > TypeProfile::CLASSES {
+            add(&mut self.others, self.classes.pop().map_or(0, |rarest| rarest.1));
         }
     }
 }
@@ -142,8 +139,9 @@ impl<C: PartialEq + Copy> Observations<C> {
     /// The number of different things that were seen. It grows whenever the profile would lead to other bets.
     pub fn variety(&self) -> u32 {
         let branches = self.branches.iter().flat_map(|site| &site.1).filter(|&&count| count != 0).count();
-        let kinds =
-            |types: &Types<C>| types.classes.len() + usize::from(types.others != 0) + usize::from(types.null_seen);
+        let kinds = |types: &Types<C>| {
+            types.classes.len().min(3) + usize::from(types.others != 0) + usize::from(types.null_seen)
+        };
         (branches
             + self.types.iter().map(|site| kinds(&site.1)).sum::<usize>()
             + self.traps.iter().filter(|trap| trap.1 != Reason::Unresolved).count()) as u32

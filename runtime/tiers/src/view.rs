@@ -330,7 +330,7 @@ impl Vm for Session<'_> {
         let seen = self.seen(at.method);
         site_at(&seen.observations.types, at.bci).map_or_else(TypeProfile::default, |types| {
             let entry = |&(class, count): &(&'static Class, u32)| Some((self.number_class(class)?, count));
-            let classes = [0, 1].map(|index| types.classes.get(index).and_then(entry));
+            let classes = std::array::from_fn(|index| types.classes.get(index).and_then(entry));
             TypeProfile { classes, others: types.others, null_seen: types.null_seen }
         })
     }

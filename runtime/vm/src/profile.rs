@@ -1,13 +1,21 @@
 //! What the interpreter learns about a method, in the format of `rjit_abi::layout::profile`.
 
+pub(crate) mod crowds;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crowds::Crowd;
 use rjit_abi::layout::profile as cell;
 use rjit_classfile::flow::{Blocks, Census};
 use rjit_classfile::{Bci, Code, Instruction, InvokeKind};
 
 use crate::{Class, Method, metadata};
+
+/// A crowd that has seen fewer says too little.
+const LEAST_SAMPLE: u32 = 8;
+
+pub type ClassCounts = smallvec::SmallVec<[(&'static Class, u32); 4]>;
 
 pub struct Profile {
     cells: &'static [AtomicU32],
@@ -62,21 +70,43 @@ impl Profile {
         self.cells[cell::BUDGET as usize].store(budget as u32, Relaxed);
     }
 
-    /// The class in a `FIRST_CLASS` or `SECOND_CLASS` cell. It may be unloaded at the next safepoint.
+    /// The classes that a site has seen, with their counts, and the count of the rest. They may be unloaded
+    /// at the next safepoint.
     ///
     /// # Safety
-    /// `index` is that of such a cell.
-    pub unsafe fn class_in(&self, index: usize, _running: &crate::Thread) -> Option<&'static Class> {
-        // SAFETY: such a cell holds 0 or a class, and unloading clears it.
-        Some(self.cells[index].load(Relaxed))
-            .filter(|&address| address != 0)
-            .map(|address| unsafe { metadata::at(address) })
+    /// `first` is the first cell of a site with types.
+    pub unsafe fn classes_at(&self, first: usize, _running: &crate::Thread) -> (ClassCounts, u32) {
+        let read = |[class, count]: &[AtomicU32; 2]| {
+            // SAFETY: such a cell holds 0 or a class, and unloading clears it.
+            let class = Some(class.load(Relaxed)).filter(|&it| it != 0).map(|it| unsafe { metadata::at(it) });
+            class.map(|class| (class, count.load(Relaxed).max(1)))
+        };
+        let mut classes: ClassCounts = self.rows_at(first).iter().filter_map(read).collect();
+        let mut others = self.cells[first + cell::OTHER_COUNT as usize].load(Relaxed);
+        if let Some(crowd) = self.crowd_at(first).filter(|crowd| crowd.total() >= LEAST_SAMPLE) {
+            let scale = f64::from(others) / f64::from(crowd.total().max(1));
+            for (class, count) in crowd.rows().iter().filter_map(read) {
+                let count = ((f64::from(count) * scale).ceil() as u32).min(others);
+                classes.push((class, count));
+                others -= count;
+            }
+        }
+        (classes, others)
+    }
+
+    fn rows_at(&self, first: usize) -> &[[AtomicU32; 2]] {
+        self.cells[first..first + cell::OTHER_COUNT as usize].as_chunks().0
+    }
+
+    fn crowd_at(&self, first: usize) -> Option<&'static Crowd> {
+        let is_crowded = self.cells.get(first + cell::OTHER_COUNT as usize)?.load(Relaxed) != 0;
+        is_crowded.then(|| Crowd::of(metadata::address_of(&self.cells[first])))?
     }
 
     pub(crate) fn forget_classes(&self, method: &Method, is_dead: &dyn Fn(&Class) -> bool) {
         for (_, _, cells) in method.code().iter().flat_map(sites).filter(|site| has_type_cells(&site.1)) {
-            for [class, count] in [[cell::FIRST_CLASS, cell::FIRST_COUNT], [cell::SECOND_CLASS, cell::SECOND_COUNT]] {
-                let [class, count] = [class, count].map(|offset| &self.cells[cells.start + offset as usize]);
+            let further = self.crowd_at(cells.start).map_or(&[][..], Crowd::rows);
+            for [class, count] in self.rows_at(cells.start).iter().chain(further) {
                 // SAFETY: the cell holds a class that is not yet freed.
                 if class.load(Relaxed) != 0 && is_dead(unsafe { metadata::at(class.load(Relaxed)) }) {
                     class.store(0, Relaxed);
@@ -89,6 +119,8 @@ impl Profile {
     /// # Safety
     /// The method is never run or compiled again.
     pub(crate) unsafe fn free(&self) {
+        // Another profile may get these addresses.
+        (0..self.cells.len()).filter_map(|first| self.crowd_at(first)).for_each(|crowd| crowd.give_to(0));
         // SAFETY: passed on from the caller.
         unsafe { metadata::free_slice(self.cells) }
     }

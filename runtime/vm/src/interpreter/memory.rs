@@ -149,7 +149,10 @@ pub(super) unsafe fn record_class(cells: u32, class: &Class) {
         count(cell(times), 1);
         return;
     }
-    count(cell(profile::OTHER_COUNT), 1);
+    // Code that runs only a few times leaves the crowds' pages untouched.
+    if count(cell(profile::OTHER_COUNT), 1) > 8 {
+        crate::profile::crowds::count(cells, class.address());
+    }
 }
 
 handlers! {
