@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{JAVA_HOME, Outcome, RJIT, command, compiled, scratch, source};
+use crate::support::{JAVA_HOME, Outcome, RJIT, command, compiled, or_stand_in, scratch, source};
 
 fn rjit(arguments: &[&str], adjust: impl FnOnce(&mut Command) -> &mut Command) -> Outcome {
     Outcome::of(adjust(command(RJIT, scratch().path()).args(arguments)))
@@ -100,4 +100,20 @@ fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
         run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout,
         format!("true {}\n", home.display()).repeat(2)
     );
+}
+
+#[test]
+fn the_perf_map_names_compiled_methods() {
+    let (folder, classes) = (scratch(), compiled(&source("examples")));
+    let mut bash = command("bash", folder.path());
+    // The shell's process number becomes the VM's.
+    bash.args(["-c", "echo $$; exec \"$@\"", "-"]).arg(or_stand_in(RJIT.as_ref()));
+    let outcome =
+        Outcome::of_success(bash.args(["-Xbatch", "-XX:+WritePerfMap", "-cp"]).arg(classes).arg("Mandelbrot"));
+    let path = format!("/tmp/perf-{}.map", outcome.stdout.lines().next().unwrap());
+    let map = std::fs::read_to_string(&path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    let has_range =
+        |line: &str| line.split(' ').take(2).all(|number| u64::from_str_radix(number, 16).is_ok_and(|it| it != 0));
+    assert!(map.lines().all(has_range) && map.contains("Mandelbrot"), "{map}");
 }

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::modes::modes_for;
+use crate::modes::{modes_for, named};
 use crate::support::{Outcome, RJIT, built_from, command, or_stand_in, scratch, source, tool};
 use crate::{assert_same_output, cases};
 
@@ -11,6 +11,7 @@ cases! { "tests/scenarios", compare:
     agent_tools "agent-tools",
     argument_files "argument-files",
     binary_changes "binary-changes",
+    build_tools "build-tools",
     debugger "debugger",
     instrumentation "instrumentation",
     jni "jni",
@@ -52,7 +53,9 @@ fn compare(name: &str) {
     };
     let expected = run(&tool("java"), &[]);
     assert_eq!(expected.status, Some(0), "{name} fails on java\n{}", expected.stderr);
-    for mode in modes_for(name) {
+    let text = std::fs::read_to_string(case.join("run.sh")).unwrap();
+    let only = text.lines().find_map(|line| line.strip_prefix("# mode: "));
+    for mode in only.map_or_else(|| modes_for(name), |only| vec![named(only)]) {
         let flags = [mode.flags, &["-XX:+AbortVMOnCompilationFailure"]].concat();
         assert_same_output(&format!("{name}, {}", mode.name), &expected, &run(RJIT.as_ref(), &flags));
     }

@@ -197,6 +197,7 @@ impl Agents for Listener {
             Event::ClassLoaded(_) | Event::ClassLinked(_) if Phase::now() < Phase::Start => {}
             Event::ClassLoaded(class) => post(thread, Kind::ClassLoad, &[mirror(thread, class)]),
             Event::ClassLinked(class) => post(thread, Kind::ClassPrepare, &[mirror(thread, class)]),
+            _ if threads::is_in_transit(thread) => {}
             Event::Step(at) => post(thread, Kind::Step, &location(at)),
             Event::Breakpoint(at) => post_if(thread, Kind::Breakpoint, &location(at), |state| {
                 state.breakpoints.contains_key(&(at.method.address(), at.bci))

@@ -167,9 +167,13 @@ impl Call<'_> {
 /// Whether `object` is only carrying a virtual thread, if its frames are on this OS thread.
 pub fn relation(thread: &Thread, object: Obj<'_>) -> Option<bool> {
     let is_current = thread.java_thread() == Some(object);
-    // Between mounting and entering, the frames are still frozen.
-    let is_mounted = || is_current && thread.java_frames().any(|frame| is_entry(&frame));
-    (thread.carrier_thread() == Some(object) || is_mounted()).then_some(!is_current)
+    (thread.carrier_thread() == Some(object) || is_current && !is_in_transit(thread)).then_some(!is_current)
+}
+
+/// Whether a virtual thread counts as current while its frames are frozen, and the carrier's own are running.
+pub fn is_in_transit(thread: &Thread) -> bool {
+    thread.java_thread() != thread.carrier_thread()
+        && thread.java_frames().position(|frame| is_entry(&frame)).is_none_or(|own| own == 0)
 }
 
 pub fn mounted_frames(thread: &Thread, is_carrying: bool, limit: usize) -> Vec<JavaFrame> {

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Debian's JaCoCo, Byte Buddy and Mockito.
+# mode: tiered
 path=$(< "$BUILT/jars")$BUILT
 for argument in "" negative; do
     $JAVA "-javaagent:$BUILT/jacocoagent.jar=destfile=covered.exec,append=false,includes=Covered" -cp "$BUILT" Covered $argument

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+# The tools under test do the compiling.
