@@ -60,6 +60,18 @@ fn code_is_freed_with_the_parked_thread_that_ran_it() {
 }
 
 #[test]
+fn a_source_program_may_have_several_files() {
+    if rjit_options::Jdk::find().unwrap().release < 22 {
+        return;
+    }
+    let folder = scratch();
+    std::fs::write(folder.path().join("Main.java"), "void main() { IO.println(new Other().name); }").unwrap();
+    std::fs::write(folder.path().join("Other.java"), "class Other { String name = \"other\"; }").unwrap();
+    let outcome = Outcome::of_success(command(RJIT, folder.path()).arg(folder.path().join("Main.java")));
+    assert_eq!(outcome.stdout, "other\n");
+}
+
+#[test]
 fn a_compressed_runtime_image_runs_a_program() {
     let folder = scratch();
     let (image, example) = (folder.path().join("image"), source("examples/Hello.java"));

@@ -82,21 +82,26 @@ public class Foreign {
         return sum;
     }
 
-    /** The memory is large enough to be unmapped, so a late read would crash. */
-    static void closeUnderReader() throws Exception {
+    static long clear(MemorySegment segment) {
+        for (long i = 0; i < segment.byteSize(); i += 8) segment.set(JAVA_LONG, i, 0);
+        return 0;
+    }
+
+    /** The memory is large enough to be unmapped, so a late access would crash. */
+    static void closeUnder(java.util.function.ToLongFunction<MemorySegment> user) throws Exception {
         var arena = Arena.ofShared();
         var segment = arena.allocate(40 << 20, 8);
-        var isReading = new CountDownLatch(2);
-        Thread reader = Thread.ofPlatform().start(() -> {
+        var isUsing = new CountDownLatch(2);
+        Thread other = Thread.ofPlatform().start(() -> {
             try {
-                while (sum(segment) == 0) isReading.countDown();
+                while (user.applyAsLong(segment) == 0) isUsing.countDown();
             } catch (IllegalStateException e) {
                 System.out.println(e.getMessage());
             }
         });
-        isReading.await();
+        isUsing.await();
         arena.close();
-        reader.join();
+        other.join();
     }
 
     public static void main(String[] args) throws Throwable {
@@ -118,6 +123,6 @@ public class Foreign {
                 System.out.println(name + " " + LINKER.downcallHandle(stub(name, type, arena), type).invoke((byte) -100));
             }
         }
-        for (int i = 0; i < 3; i++) closeUnderReader();
+        for (int i = 0; i < 4; i++) closeUnder(i < 2 ? Foreign::sum : Foreign::clear);
     }
 }
