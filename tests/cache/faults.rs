@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 
 use crate::support::{JAVA_HOME, Outcome, RJIT, command, files_in, scratch};
 use crate::{logged, program, rjit, run_program};
@@ -62,6 +63,49 @@ fn the_folder_is_private_and_code_that_others_could_write_is_not_used() {
         assert!(!hits(cache.path()), "{}", path.display());
         fs::set_permissions(&path, private).unwrap();
     }
+}
+
+#[test]
+fn code_that_another_user_owns_is_not_used() {
+    const NOBODY: u32 = 65534;
+    let cache = scratch();
+    run(rjit(cache.path()));
+    // Only root can give a file away.
+    if std::os::unix::fs::chown(file(cache.path(), "code"), Some(NOBODY), None).is_ok() {
+        assert!(!hits(cache.path()));
+    }
+}
+
+#[test]
+fn what_was_used_longest_ago_is_evicted_by_size_and_by_number() {
+    let cache = scratch();
+    let folder = cache.path().join("rjit");
+    let age = |path: &Path, hours: u64| {
+        let time = SystemTime::now() - Duration::from_secs(3600 * hours);
+        fs::File::open(path).unwrap().set_modified(time).unwrap();
+    };
+    let plant = |name: String, size, hours| {
+        fs::File::create(folder.join(&name)).unwrap().set_len(size).unwrap();
+        age(&folder.join(name), hours);
+    };
+    let write_another = |flag| {
+        let mut other = rjit(cache.path());
+        other.arg(flag);
+        run(other);
+    };
+    // The program and the boot layer were written first, but are used last.
+    run(rjit(cache.path()));
+    let used = files_in(cache.path());
+    used.iter().for_each(|path| age(path, 1000));
+    assert!(hits(cache.path()));
+
+    (2..4).for_each(|hours| plant(format!("large-{hours}.code"), 600 << 20, hours));
+    write_another("-XX:-Inline");
+    assert_eq!([2, 3].map(|hours| folder.join(format!("large-{hours}.code")).exists()), [true, false]);
+    (4..500).for_each(|hours| plant(format!("small-{hours}.code"), 1, hours));
+    write_another("-XX:TieredStopAtLevel=1");
+    assert_eq!([300, 499].map(|hours| folder.join(format!("small-{hours}.code")).exists()), [true, false]);
+    assert!(used.iter().all(|path| path.exists()));
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn run_program(mut rjit: Command, arguments: &[&str]) -> Outcome {
 }
 
 #[test]
-fn a_second_javac_with_other_addresses_installs_the_code_of_the_first() {
+fn a_second_javac_with_other_addresses_installs_the_code_of_the_first_and_another_program_borrows_it() {
     let (cache, driver) = (scratch(), compiled(&source("tests/cache/javac")));
     let sources =
         files_in(&source("tests/programs")).into_iter().filter(|file| file.extension() == Some("java".as_ref()));
@@ -74,6 +74,11 @@ fn a_second_javac_with_other_addresses_installs_the_code_of_the_first() {
     for wanted in ["Build::describe", "Build$$Lambda$::apply"] {
         assert!(installed.iter().any(|target| target.contains(wanted)), "no {wanted} among the hits");
     }
+
+    // Under its own main class, javac is another program.
+    let (mut other, classes) = (command(RJIT, cache.path()), scratch());
+    other.args(["-Xlog:cache:stderr", "com.sun.tools.javac.Main", "-nowarn", "-d"]).arg(classes.path()).args(&sources);
+    assert!(logged(&Outcome::of_success(&mut other), "borrowed").iter().any(|target| target.starts_with("java.")));
 }
 
 #[test]

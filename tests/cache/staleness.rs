@@ -1,9 +1,10 @@
 //! Each way in which a program can change under its cached code.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Outcome, built_from, command, files_in, scratch, source, tool};
+use crate::support::{Outcome, built_from, command, compiled, files_in, scratch, source, tool};
 use crate::{logged, program, rjit, run_program};
 
 /// The classes in `changes/NAME`, compiled against the program.
@@ -106,4 +107,29 @@ fn a_moved_program_still_hits() {
     let (_, changed) =
         after_warming("callee", &["-cp", program.to_str().unwrap()], || (), &["-cp", moved.path().to_str().unwrap()]);
     assert!(logged(&changed, "hit").contains("Main::callee"));
+}
+
+#[test]
+fn the_classes_of_a_custom_loader_hit() {
+    let (loader, program) = (compiled(&source("tests/cache/loader")), format!("-Dprogram={}", program().display()));
+    let arguments = [&program, "-cp", loader.to_str().unwrap()];
+    after_warming("callee", &arguments, || (), &arguments);
+}
+
+#[test]
+fn the_environment_locale_time_zone_and_seeds_are_those_of_each_run() {
+    let (cache, classes) = (scratch(), compiled(&source("tests/cache/surroundings")));
+    let (first, second) = (["a", "de", "UTC"], ["b", "fr", "Europe/Paris"]);
+    let outcomes = [first, first, second, second].map(|[variable, language, zone]| {
+        let [expected, outcome] = [command(tool("java"), cache.path()), rjit(cache.path())].map(|mut launcher| {
+            launcher.env("RJIT_TEST_VARIABLE", variable).env("TZ", zone).arg(format!("-Duser.language={language}"));
+            Outcome::of_success(launcher.arg("-cp").arg(&classes).arg("Main"))
+        });
+        assert_eq!(outcome.stdout, expected.stdout, "{}", outcome.stderr);
+        outcome
+    });
+    assert!(logged(&outcomes[1], "hit").contains("Main::given"), "{}", outcomes[1].stderr);
+    let draws: HashSet<_> =
+        outcomes.iter().map(|it| it.stderr.lines().find(|line| line.starts_with("drawn "))).collect();
+    assert!(draws.len() > 2, "{draws:?}");
 }

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 pub fn location() -> io::Result<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -30,6 +31,15 @@ pub fn open(path: &Path, options: &mut fs::OpenOptions) -> io::Result<(File, Met
     require_private(&metadata)?;
     require_private(&fs::metadata(path.parent().unwrap_or(path))?)?;
     metadata.is_file().then_some((file, metadata)).ok_or_else(|| io::Error::other("it is no regular file"))
+}
+
+/// Moves a file to the back of the line for eviction.
+pub fn note_use(file: &File, metadata: &Metadata) {
+    /// The time of last use is kept this exactly, so that most runs write nothing.
+    const GRAIN: Duration = Duration::from_secs(3600);
+    if metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > GRAIN)) {
+        let _may_be_read_only = file.set_modified(SystemTime::now());
+    }
 }
 
 /// Bytes that tell this build of rjit from every other.

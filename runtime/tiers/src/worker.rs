@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use rjit_jit::{Compiled, Compiler, Error, Feature, MethodId, Request, Tier};
@@ -89,7 +90,7 @@ impl Tiering {
             // Taking a target and holding its class must not be parted by a collection.
             let next = self.ledger.lock().queue.start();
             let Some(target) = next else {
-                thread.blocking(|| self.wait_for_work(|| (compiler, neighbours) = (None, None)));
+                self.wait_for_work(thread, || (compiler, neighbours) = (None, None));
                 continue;
             };
             thread.scope(|thread| {
@@ -119,12 +120,17 @@ impl Tiering {
         }
     }
 
-    fn wait_for_work(&self, free_buffers: impl FnOnce()) {
+    fn wait_for_work(&self, thread: &mut Thread, free_buffers: impl FnOnce()) {
+        static FIRST_REST: Once = Once::new();
         let is_idle = |ledger: &mut crate::ledger::Ledger| ledger.queue.len() == 0;
-        if self.has_work.wait_while_for(&mut self.ledger.lock(), is_idle, IDLE_TIME).timed_out() {
+        if thread.blocking(|| self.has_work.wait_while_for(&mut self.ledger.lock(), is_idle, IDLE_TIME).timed_out()) {
             free_buffers();
-            self.cache.as_ref().inspect(|cache| cache.save());
-            self.has_work.wait_while(&mut self.ledger.lock(), is_idle);
+            // A server has started up by now, and may never exit.
+            FIRST_REST.call_once(|| rjit_vm::lookahead::save(thread));
+            thread.blocking(|| {
+                self.cache.as_ref().inspect(|cache| cache.save());
+                self.has_work.wait_while(&mut self.ledger.lock(), is_idle);
+            });
         }
     }
 

@@ -24,8 +24,9 @@ static CHARGED: AtomicUsize = AtomicUsize::new(0);
 const LEAST_TO_REUSE: usize = 64 << 10;
 /// Pages are taken from the kernel this many bytes at a time, which costs half as much as their faults.
 const STEP: usize = 128 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 /// Past this, a huge page is a small part of the whole.
-const HUGE_PAGES_START: usize = METADATA.start + (12 << 20);
+const HUGE_PAGES_START: usize = METADATA.start + 6 * HUGE_PAGE;
 
 /// Large sizes are rounded to one of eight steps between powers of two, so that freed blocks fit again.
 fn block_size(size: usize) -> usize {
@@ -46,6 +47,17 @@ pub(crate) fn allocate_bytes(size: usize) -> *mut u8 {
         return block;
     }
     extend(size)
+}
+
+/// Says that the space will grow to about `size` bytes. What that nearly fills comes in huge pages, at half the cost.
+pub(crate) fn expect(size: usize) {
+    let filled = (size + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
+    rjit_heap::prefer_huge_pages(METADATA.start..HUGE_PAGES_START.min(METADATA.start + filled));
+}
+
+/// How far the space has grown.
+pub(crate) fn extent() -> usize {
+    TOP.load(Ordering::Relaxed) - METADATA.start
 }
 
 /// Zeroed bytes that are never freed.
@@ -149,8 +161,7 @@ pub(crate) fn charge(size: isize) {
 
 /// Bytes in use, which `-XX:MaxMetaspaceSize` limits.
 pub fn used() -> usize {
-    let [free, charged, top] = [&FREE_BYTES, &CHARGED, &TOP].map(|count| count.load(Ordering::Relaxed));
-    top - METADATA.start + charged - free
+    (extent() + CHARGED.load(Ordering::Relaxed)).saturating_sub(FREE_BYTES.load(Ordering::Relaxed))
 }
 
 pub fn address_of<T: ?Sized>(value: &T) -> u32 {

@@ -144,6 +144,8 @@ pub struct Vm {
     tiers: OnceLock<&'static dyn Tiers>,
 }
 
+const METADATA_FOR_BOOTING: usize = 3 << 20;
+
 static VM: OnceLock<Vm> = OnceLock::new();
 
 #[inline]
@@ -157,6 +159,7 @@ impl Vm {
         let started = Instant::now();
         let heap = Heap::new(crate::gc::heap_config(&options))?;
         rjit_heap::reserve(rjit_abi::layout::space::METADATA).map_err(StartError::NoMetadataSpace)?;
+        crate::metadata::expect(METADATA_FOR_BOOTING);
         let path = jdk.home.join("lib/modules");
         let boot_path = BootPath::open(&path, &options).map_err(|cause| StartError::NoClassLibrary { path, cause })?;
         let boot_loader = Loader::new(LoaderKind::Boot, None);

@@ -109,6 +109,7 @@ fn applies() -> bool {
 /// The file is a snapshot and then its checksum.
 fn load(thread: &mut Thread, path: &Path) -> JResult<io::Result<()>> {
     let mapped = rjit_cache::open(path, File::options().read(true)).and_then(|(file, metadata)| {
+        rjit_cache::note_use(&file, &metadata);
         // SAFETY: the file is private to this user, and is only ever replaced as a whole.
         unsafe { MmapOptions::new().len(metadata.len() as usize).populate().map(&file) }
     });

@@ -8,8 +8,10 @@ use std::time::SystemTime;
 
 pub use rjit_cache::{create, location, open};
 
-/// Past this, the programs that ran longest ago are evicted.
+/// Past either of these, the programs that ran longest ago are evicted.
 pub const MAX_SIZE: u64 = 1 << 30;
+/// Every run that writes lists the folder first, which this keeps quick.
+const MAX_PROGRAMS: usize = 400;
 
 /// The files that share a stem: one program's cache.
 pub struct Group {
@@ -46,12 +48,12 @@ fn remove(group: &Group) -> io::Result<()> {
     removed.filter(|result| !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)).collect()
 }
 
-/// Removes the least recently used programs until the rest fit in `limit` bytes.
+/// Removes the least recently used programs until the rest are few enough and fit in `limit` bytes.
 pub fn evict(folder: &Path, limit: u64) -> io::Result<()> {
     let mut total = 0;
-    groups(folder)?.iter().try_for_each(|group| {
+    groups(folder)?.iter().enumerate().try_for_each(|(newer, group)| {
         total += group.size;
-        if total > limit { remove(group) } else { Ok(()) }
+        if total > limit || newer >= MAX_PROGRAMS { remove(group) } else { Ok(()) }
     })
 }
 

@@ -115,15 +115,17 @@ impl Cache {
         Some(Self { pack, names, versions, written, last_save: Mutex::new(Instant::now()) })
     }
 
-    /// The other programs that ran last with this build and these settings.
+    /// The other programs with code that ran last with this build and these settings.
     pub fn neighbours(&self) -> Neighbours {
         const COUNT: usize = 6;
+        const MOST_OPENED: usize = 4 * COUNT;
         let own = self.pack.stem();
         let (folder, name) = (own.parent().unwrap_or(own), own.file_name().unwrap_or_default().to_string_lossy());
         let configuration = name.split('-').next().unwrap_or_default();
         let stems = folder::groups(folder).into_iter().flatten().map(|group| group.stem);
-        let stems = stems.filter(|stem| stem.starts_with(configuration) && *stem != name).take(COUNT);
-        Neighbours(stems.map(|stem| Pack::open(folder.join(stem), String::new()).0).collect())
+        let stems = stems.filter(|stem| stem.starts_with(configuration) && *stem != name).take(MOST_OPENED);
+        let packs = stems.map(|stem| Pack::open(folder.join(stem), String::new()).0);
+        Neighbours(packs.filter(Pack::has_versions).take(COUNT).collect())
     }
 
     pub fn class_defined(&self, class: &'static Class) {

@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -24,8 +24,6 @@ const BUFFER_SIZE: usize = 32 << 10;
 const MAX_IDLE_RUNS: u32 = 32;
 /// How many entries one key may have.
 const MAX_VERSIONS: usize = 8;
-/// The time of last use, by which programs are evicted, is kept this exactly.
-const USE_GRAIN: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
@@ -151,12 +149,9 @@ impl Pack {
 
     /// Moves the program to the back of the line for eviction.
     pub fn note_use(&self) {
-        let is_old = |file: &&File| {
-            file.metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > USE_GRAIN))
-        };
-        self.reader.as_ref().filter(is_old).inspect(|file| _ = file.set_modified(SystemTime::now()));
+        if let Some(file) = &self.reader {
+            let _ = file.metadata().map(|metadata| rjit_cache::note_use(file, &metadata));
+        }
     }
 
     pub fn stem(&self) -> &Path {

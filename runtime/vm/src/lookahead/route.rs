@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TOLERANCE;
 use crate::class::prepared;
-use crate::{Class, Thread, Tiers};
+use crate::{Class, Thread, Tiers, metadata};
 
 /// The route's key in the cache.
 const KEY: u64 = u64::from_be_bytes(*b"a route.");
@@ -28,8 +28,11 @@ struct Route<'a> {
     classes: Vec<(&'a [u8], &'a [u8])>,
     /// An index into `classes`, and a method's position.
     steps: Vec<(u16, u16)>,
+    /// The bytes of metadata that the run had in the end.
+    metadata_size: usize,
 }
 
+#[derive(Clone)]
 struct Trail {
     /// Each with its [`mark`].
     steps: Vec<(&'static Class, u16, u32)>,
@@ -90,6 +93,7 @@ pub struct Follower {
 impl Follower {
     pub fn new() -> Self {
         let route = saved_route();
+        metadata::expect(route.metadata_size);
         Self { marks: marks_of(&route), classes: vec![None; route.classes.len()], route, next: 0, seen: 0 }
     }
 
@@ -115,9 +119,9 @@ impl Follower {
     }
 }
 
-/// Ends the trail, and makes it the route unless the present one is good enough.
+/// Makes the trail the route unless the present one is good enough.
 pub fn save(tiers: &dyn Tiers) {
-    let Some(Trail { steps: trail, ahead }) = TRAIL.lock().take() else { return };
+    let Some(Trail { steps: trail, ahead }) = TRAIL.lock().clone() else { return };
     let trail_marks = || trail.iter().map(|step| step.2);
     // Most runs have had nearly everything done for them, and need no closer look.
     if trail.len() - trail.len() / TOLERANCE <= ahead {
@@ -137,7 +141,7 @@ pub fn save(tiers: &dyn Tiers) {
         resolved.entry(class.address()).or_insert_with(|| class.resolved.bitmap());
     }
     let fresh = trail.iter().map(|&(class, position, _)| ((class.name(), &resolved[&class.address()][..]), position));
-    let (mut route, mut indices) = (Route::default(), HashMap::new());
+    let (mut route, mut indices) = (Route { metadata_size: metadata::extent(), ..Route::default() }, HashMap::new());
     for (class, position) in fresh.chain(unused) {
         let index = *indices.entry(class.0).or_insert_with(|| {
             route.classes.push(class);
