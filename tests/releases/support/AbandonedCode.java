@@ -23,7 +23,8 @@ public class AbandonedCode {
     }
 
     public static void main(String[] args) {
-        Runnable[] pauses = {() -> {}, Thread::onSpinWait, () -> {}};
+        // Too many classes to inline, so that one more does not deoptimize the frame.
+        Runnable[] pauses = {() -> {}, () -> {}, () -> {}, () -> {}, () -> {}, () -> {}, () -> {}, () -> {}};
         for (int i = 0; i < 100_000; i++) work(pauses[i % pauses.length]);
         parked = Thread.startVirtualThread(() -> work(LockSupport::park));
         while (parked.getState() != Thread.State.WAITING) Thread.yield();
