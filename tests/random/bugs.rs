@@ -28,7 +28,7 @@ pub const BUGS: &[Bug] = bugs! {
         "self.lock_method();" => "if !BUG { @ }",
     "pruning-is-unguarded" in "build/control.rs":
         "self.bet_on(condition.is(taken > 0.0), Reason::Unreached)?;" => "if !(BUG && condition.test == Test::Equal) { @ }",
-    "type-profile-is-unguarded" in "build/calls.rs":
+    "type-profile-is-unguarded" in "build/receivers.rs":
         "self.bet_on(is_class, Reason::TypeProfile)?;" => "if !BUG { @ }",
     "hierarchy-is-not-watched" in "build/calls.rs":
         "vm.sole_target(it, call.method)" => "if BUG && vm.method(call.method).name == \"locked\" { vm.select(it, call.method) } else { @ }",

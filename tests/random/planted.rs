@@ -32,7 +32,12 @@ fn is_planted(name: &str) -> bool {
 fn build_with_bugs() -> PathBuf {
     let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted");
     let listing = ["ls-files", "--cached", "--others", "--exclude-standard"];
-    for file in Outcome::of_success(Command::new("git").args(listing).current_dir(source(""))).stdout.lines() {
+    let files = Outcome::of_success(Command::new("git").args(listing).current_dir(source(""))).stdout;
+    for folder in ["classfile", "jit", "runtime", "src"].map(|it| copy.join(it)).iter().filter(|it| it.exists()) {
+        let is_gone = |file: &PathBuf| !source("").join(file.strip_prefix(&copy).unwrap()).exists();
+        support::files_in(folder).into_iter().filter(is_gone).for_each(|file| std::fs::remove_file(file).unwrap());
+    }
+    for file in files.lines() {
         let Ok(mut content) = std::fs::read(source(file)) else { continue };
         for bug in bugs::BUGS.iter().filter(|bug| bug.file == file) {
             content = bug.planted_in(std::str::from_utf8(&content).unwrap()).into();

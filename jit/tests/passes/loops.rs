@@ -19,9 +19,10 @@ fn hot_part(ir: &str) -> String {
 
 #[test]
 fn a_counted_loop_keeps_only_its_work() {
-    let vm = Mock::new(
+    let mut vm = Mock::new(
         "int[] data; int scale; long f(int n) { long sum = 0; for (int i = 0; i < n; i++) sum += data[i] * scale; return sum; }",
     );
+    vm.branches = vec![("f", vec![[100, 100_000]])];
     assert_snapshot!(vm.ir("f"), @"
     b0:
       v0 = parameter(0)
@@ -98,13 +99,15 @@ fn only_a_linear_index_that_is_always_used_loses_its_check() {
 }
 
 #[test]
-fn every_loop_polls_but_a_counted_one_only_between_strips() {
-    let vm = Mock::new(
+fn a_counted_loop_polls_only_between_strips_and_a_short_one_is_bet_to_need_none() {
+    let mut vm = Mock::new(
         "static int counted(int n) { int s = 1; for (int i = 0; i < n; i++) s *= i; return s; }
         static int open(int n) { int s = 0; while (n > 1) { n = n * 5 >> 3; s++; } return s; }",
     );
-    let polls = |name| [hot_part(&vm.ir(name)), vm.ir(name)].map(|ir| ir.matches("poll").count());
-    assert_eq!(["counted", "open"].map(polls), [[0, 1], [1, 1]]);
+    let polls = |vm: &Mock, name| [hot_part(&vm.ir(name)), vm.ir(name)].map(|ir| ir.matches("poll").count());
+    assert_eq!(["counted", "open"].map(|name| polls(&vm, name)), [[0, 0], [1, 1]]);
+    vm.branches = vec![("counted", vec![[100, 100_000]])];
+    assert_eq!(polls(&vm, "counted"), [0, 1]);
 }
 
 #[test]

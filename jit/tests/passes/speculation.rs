@@ -39,6 +39,8 @@ fn calls_are_bound_by_the_hierarchy_then_by_the_profile() {
         static class Tri extends Shape { int sides() { return 3; } }
         static class Quad extends Shape { int sides() { return 4; } }
         static class Hex extends Shape { int sides() { return 6; } }
+        static class Hep extends Shape { int sides() { return 7; } }
+        static class Oct extends Shape { int sides() { return 8; } }
         static int f(Shape s) { return s.one() + s.sides(); }",
     );
     vm.receivers = vec!["T$Tri"];
@@ -65,7 +67,9 @@ fn calls_are_bound_by_the_hierarchy_then_by_the_profile() {
       v2 = add v1, 1
       return v2
     ");
-    vm.receivers = vec!["T$Tri", "T$Quad", "T$Hex"];
+    vm.receivers = vec!["T$Tri", "T$Quad", "T$Hex", "T$Hep", "T$Oct"];
+    assert_eq!(["branch exactly", "call"].map(|part| vm.ir("f").matches(part).count()), [4, 1]);
+    vm.receivers.clear();
     assert_snapshot!(vm.ir("f"), @"
     b0:
       v0 = parameter(0)

@@ -108,7 +108,7 @@ public class Claims {
     }
 
     static void warmUp(IntUnaryOperator workload) {
-        for (int round = 0; round < 3; round++) total(workload, -RUNS);
+        for (int round = 0; round < 8; round++) total(workload, round < 3 ? -RUNS : 0);
     }
 
     static void bytes(String name, IntUnaryOperator workload) {
