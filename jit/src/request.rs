@@ -47,6 +47,7 @@ features! {
     CoarsenLocks,
     ThreadJumps,
     ConvertBranches,
+    PeelLoops,
     RotateLoops,
     HoistInvariants,
     RangeCheckElimination,

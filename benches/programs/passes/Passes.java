@@ -51,6 +51,16 @@ public class Passes {
 
     static int clamp(int value, int low, int high) { return Math.max(low, Math.min(value, high)); }
 
+    /** The item is needed only if some value is within the limit. */
+    long weighUpTo(int limit, Item item) {
+        long sum = 0;
+        for (int value : data) {
+            if (value > limit) break;
+            sum += value * (1000 / item.weight);
+        }
+        return sum;
+    }
+
     long smallCalls() {
         long sum = 0;
         for (int value : data) sum += clamp(value, 100, 900);
@@ -241,6 +251,7 @@ public class Passes {
             case "ThreadJumps" -> this::sentinels;
             case "ConvertBranches" -> this::unpredictableBranches;
             case "RotateLoops", "UseCountedLoopSafepoints" -> this::plainSum;
+            case "PeelLoops" -> () -> weighUpTo(0, null) + weighUpTo(1000, items[0]);
             case "HoistInvariants" -> this::invariants;
             case "RangeCheckElimination" -> this::neighbours;
             case "CarryStores" -> this::runningTotals;

@@ -28,6 +28,7 @@ const MAX_UNROLLED_TRIPS: i64 = 8;
 const MAX_UNROLLED_SIZE: i64 = 400;
 /// The same for a loop around others, such as one over the neighbours of a cell.
 const MAX_OUTER_TRIPS: i64 = 3;
+const MAX_PEELED_SIZE: u32 = 150;
 
 impl Builder<'_> {
     /// Parses the scope's method from this path, which stands at its entry.
@@ -154,6 +155,9 @@ impl Builder<'_> {
         self.merge_before(edges, start)?;
         if let Some(trips) = self.trips_to_unroll(planned) {
             (0..=trips).try_for_each(|_| iterate(self))?;
+        } else if self.is_worth_peeling(planned) {
+            self.applied(Feature::PeelLoops);
+            iterate(self)?;
         }
 
         // A guard that is moved out of the loop resumes here.
@@ -216,6 +220,16 @@ impl Builder<'_> {
         }
         self.folder.graph.jump(self.folder.block, header);
         Err(Stop::Ended)
+    }
+
+    /// Where moving checks out of the loop has failed, a first iteration of its own makes them for the rest.
+    fn is_worth_peeling(&self, planned: &PlannedLoop) -> bool {
+        self.is_optimizing()
+            && self.has(Feature::PeelLoops)
+            && planned.is_innermost
+            && !planned.has_calls
+            && planned.bytecode_size <= MAX_PEELED_SIZE
+            && self.traps(Reason::LoopPredicate) > 0
     }
 
     /// The trips of a short loop whose header only compares a counter with a bound, both constant here.

@@ -2,6 +2,7 @@
 //!
 //! `INSTA_UPDATE=always cargo test --test passes` rewrites `snapshots/` after a change that was meant.
 
+use rjit_abi::frames::Reason;
 use rjit_jit::Feature::{self, *};
 
 use crate::mock::Mock;
@@ -78,6 +79,9 @@ const CASES: &[Case] = &[
     Case(ConvertBranches, "
         static int hit(int a, int b) { return a < 0 ? b + 1 : b; }
         static int miss(int a, int b) { return a < 0 ? b / 7 : b; }", [&[[40, 60]]; 2]),
+    Case(PeelLoops, "
+        static int hit(int n, T t) { while (n > 9) n -= t.x; return n; }
+        static int miss(int n, T t) { while (n > 9) n -= unknown(t); return n; }", NO_PROFILE),
     Case(RotateLoops, "
         static int hit(int n) { while (n > 9) n = n * 5 >> 3; return n; }
         static int miss(int n) { do n = n * 5 >> 3; while (n > 9); return n; }", NO_PROFILE),
@@ -109,6 +113,7 @@ fn each_pass_obeys_its_switch_and_leaves_its_near_miss_alone() {
         let mut vm = Mock::new(&format!("{COMMON} {members}"));
         vm.branches = vec![("hit", hit.to_vec()), ("miss", miss.to_vec())];
         vm.receivers = if feature == UseTypeProfile { vec!["T$B"] } else { vec![] };
+        vm.lost = if feature == PeelLoops { vec![Reason::LoopPredicate] } else { vec![] };
         let later = LOOP_PASSES.iter().skip_while(|&&pass| pass != feature).skip(1);
         later.for_each(|&pass| vm.options.disabled.insert(pass));
         let [hit, miss] = ["hit", "miss"].map(|name| vm.ir(name));
