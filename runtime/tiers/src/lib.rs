@@ -148,6 +148,11 @@ impl Tiers for Tiering {
         worker::method_being_compiled()
     }
 
+    fn is_behind(&self) -> bool {
+        let ledger = self.ledger.lock();
+        ledger.compiler_threads != 0 && ledger.queue.len() != 0
+    }
+
     fn remembers(&self, thread: &Thread) -> bool {
         // A sandbox must not rest on a hash that hostile code could forge.
         self.cache.is_some() && !thread.has_security_manager()

@@ -106,6 +106,9 @@ pub trait Tiers: Sync {
     /// The method that the calling thread is compiling. A panic meanwhile is caught.
     fn method_being_compiled(&self) -> Option<&'static Method>;
 
+    /// Whether methods are waiting for a compiler that is at work.
+    fn is_behind(&self) -> bool;
+
     /// Whether the next two have a cache behind them.
     fn remembers(&self, thread: &Thread) -> bool;
 

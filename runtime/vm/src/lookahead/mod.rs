@@ -129,7 +129,9 @@ fn work(thread: &mut Thread, tiers: &dyn Tiers) {
     }
     let mut pause = SHORTEST_PAUSE;
     while prepared::is_possible() {
-        if plans.as_ref().is_some_and(|plans| thread.scope(|thread| plans.advance(thread))) || route.advance(thread) {
+        if plans.as_ref().is_some_and(|plans| thread.scope(|thread| plans.advance(thread, tiers)))
+            || route.advance(thread)
+        {
             pause = SHORTEST_PAUSE;
             thread.poll();
         } else if plans.is_some() && pause < LONGEST_PAUSE {

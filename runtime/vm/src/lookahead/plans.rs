@@ -65,12 +65,16 @@ impl Follower {
     }
 
     /// Sees to the next class, if one has come. It passes no safepoint, so the class stays loaded.
-    pub fn advance(&self, thread: &mut Thread) -> bool {
+    pub fn advance(&self, thread: &mut Thread, tiers: &dyn Tiers) -> bool {
         let Some(class) = ARRIVALS.lock().as_mut().and_then(VecDeque::pop_front) else { return false };
         let Some(plan) = self.0.get(&class.content_hash()) else {
             WITHOUT_PLAN.fetch_add(1, Relaxed);
             return true;
         };
+        // The spare processor does more good compiling.
+        if tiers.is_behind() {
+            return true;
+        }
         let positions = (0..class.methods().len() as u16).filter(|&position| super::has_bit(plan.methods, position));
         let translated = positions.filter(|&position| super::translate(thread, class, position, plan.resolved)).count();
         TRANSLATED.fetch_add(translated, Relaxed);
