@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Debian's JaCoCo, Byte Buddy and Mockito.
+# Debian's JaCoCo, Byte Buddy and Mockito, and an agent that changes all that it can.
 # mode: tiered
 path=$(< "$BUILT/jars")$BUILT
 for argument in "" negative; do
@@ -8,3 +8,4 @@ for argument in "" negative; do
 done
 $JAVA -Dnet.bytebuddy.experimental=true -cp "$path" Advised
 $JAVA -Dnet.bytebuddy.experimental=true -Djdk.attach.allowAttachSelf=true --add-opens java.base/java.util=ALL-UNNAMED -cp "$path" Mocked
+$JAVA -Djdk.attach.allowAttachSelf=true -cp "$path" Everything "$CASE/Covered.java"

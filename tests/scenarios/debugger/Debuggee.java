@@ -38,7 +38,7 @@ public class Debuggee {
     }
 
     static int digit(char c) {
-        if (c > '9') {
+        if (c > '9') { // digit
             throw new IllegalArgumentException("no digit");
         }
         return 100 / (c - '0');
@@ -124,7 +124,9 @@ public class Debuggee {
         System.out.println("parsed " + parse("4"));
         stage("frames");
         System.out.println(repeated("again", 2) + " " + counter + " " + square(3));
-        stage("swap");
+        stage("stop");
+        System.out.println("parsed " + parse("5"));
+        Thread.interrupted();
         System.out.println("the answer is " + Swapped.answer() + " " + Swapped.running());
         threads();
         virtualThread();

@@ -157,6 +157,17 @@ public class Debugger {
         thread.forceEarlyReturn(vm.mirrorOf(-9));
     }
 
+    static void throwInto() throws Exception {
+        runTo("stop");
+        ClassType type = (ClassType) vm.classesByName("java.lang.IllegalArgumentException").get(0);
+        ObjectReference exception = type.newInstance(thread, type.concreteMethodByName("<init>", "()V"), List.of(), 0);
+        exception.disableCollection();
+        BreakpointRequest digit = breakAt("digit");
+        next();
+        digit.disable();
+        thread.stop(exception);
+    }
+
     static void hotSwap(Path newFile) throws Exception {
         runTo("running");
         vm.redefineClasses(Map.of(vm.classesByName("Swapped").get(0), Files.readAllBytes(newFile)));
@@ -214,6 +225,7 @@ public class Debugger {
         stepsAndLocals();
         events();
         endFrames();
+        throwInto();
         hotSwap(Path.of(arguments[2]));
         threads();
         virtualThread();

@@ -5,6 +5,7 @@ $JAVA -cp "$agent" Words
 $JAVA "-javaagent:$agent=Words\$Source:app:rip" -cp "$agent" Words retransform now
 $JAVA -jar "$agent" retransform now
 $JAVA -Djdk.attach.allowAttachSelf -cp "$agent" Words "$agent"
+$JAVA -Djdk.attach.allowAttachSelf -XX:-EnableDynamicAgentLoading -cp "$agent" Words "$agent" 2> /dev/null || echo "exit $?"
 $JAVA "-javaagent:$agent" --limit-modules java.base,jdk.attach -cp "$agent" Words
 $JAVA "-javaagent:$agent" -cp "$BUILT:$BUILT/first" Redefinition "$BUILT"
 for missing in -javaagent:none.jar -agentlib:none -agentpath:/none.so; do
