@@ -92,7 +92,10 @@ impl Tiers for Tiering {
 
     fn trapped(&'static self, thread: &mut Thread, code: &'static CompiledCode, trap: Trap) {
         self.reporter.trapped(code, trap);
-        self.on_trap(thread, code);
+        match trap.reason {
+            rjit_abi::frames::Reason::Threw if rjit_vm::agent::is_debugged() => self.on_debugged_catch(code),
+            _ => self.on_trap(thread, code),
+        }
     }
 
     fn class_defined(&self, class: &'static Class) {

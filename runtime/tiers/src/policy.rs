@@ -156,6 +156,18 @@ impl Tiering {
             .then_some(tier)
     }
 
+    /// Under a debugger no code can catch, so a target that often does is better off in the interpreter.
+    pub(crate) fn on_debugged_catch(&self, code: &'static CompiledCode) {
+        const MOST_CATCHES: u32 = 100;
+        let mut ledger = self.ledger.lock();
+        let Some(current) = ledger.current_mut(code) else { return };
+        current.traps += 1;
+        if current.traps >= MOST_CATCHES && code.retire() {
+            ledger.history(Target::of(code)).ceiling = Ceiling::Interpreter;
+            self.reporter.retired(code, "it catches under a debugger");
+        }
+    }
+
     pub(crate) fn on_trap(&'static self, thread: &mut Thread, code: &'static CompiledCode) {
         let target = Target::of(code);
         let mut ledger = self.ledger.lock();

@@ -44,6 +44,19 @@ public class Debuggee {
         return 100 / (c - '0');
     }
 
+    /** Each catch leaves the compiled loop, until the VM gives the loop up. */
+    static int catchOften() {
+        int caught = 0;
+        for (int i = 0; i < HOT / 2; i++) {
+            try {
+                digit(i % 16 == 0 ? 'x' : '1');
+            } catch (IllegalArgumentException expected) {
+                caught++;
+            }
+        }
+        return caught;
+    }
+
     void deposit(long amount) {
         balance += amount;
     }
@@ -110,6 +123,7 @@ public class Debuggee {
             sum += mix(i % 100, false) + parse(i % 1000 == 0 ? "x" : "5") + Swapped.answer();
             account.deposit(1);
         }
+        System.out.println("caught " + catchOften());
         stage("warm");
         System.out.println("mix gives " + mix(7, false));
         System.out.println("mix gives " + mix(8, true));

@@ -11,7 +11,7 @@ use super::replay::{Obstacle, replay};
 use super::{Cache, Neighbours, OPTIMIZED, full_rank, log};
 use crate::Tiering;
 use crate::install::{Refusal, Unit};
-use crate::ledger::{Current, Target};
+use crate::ledger::{Ceiling, Current, Target};
 
 /// A version is given up after this many tries that failed for no reason that can be watched.
 const MAX_BLIND_TRIES: u8 = 12;
@@ -61,6 +61,9 @@ impl Cache {
         let floor = {
             let ledger = tiering.ledger.lock();
             let outworn = ledger.known_history(target).map_or(0, |history| history.outworn_rank);
+            if ledger.known_history(target).is_some_and(|history| history.ceiling == Ceiling::Interpreter) {
+                return Lookup::Nothing;
+            }
             let current = ledger.current(target).map_or(0, |current| full_rank(current.tier, current.rank));
             current.max(if outworn == 0 { 0 } else { full_rank(Tier::Optimizing, outworn) })
         };

@@ -41,11 +41,13 @@ impl PathEntry {
     }
 }
 
+type Origin = (Box<[u8]>, &'static Path);
+
 pub(crate) struct BootPath {
     pub(crate) image: Image,
     entries: Mutex<Vec<&'static PathEntry>>,
     /// The entry of the appended path that each package first came from.
-    appended_packages: Mutex<Vec<(Box<[u8]>, &'static Path)>>,
+    appended_packages: Mutex<Vec<Origin>>,
 }
 
 /// A class file, and the path entry that it came from.

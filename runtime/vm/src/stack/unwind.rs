@@ -16,8 +16,9 @@ pub(crate) extern "C" fn find_handler(thread: &mut Thread) -> Landing {
     let mut record = thread.newest_record();
     // Activations and the entry from Rust look for an exception whenever a call comes back.
     while let Some(frame) = CompiledFrame::above(record, thread) {
-        // A debugger hears of an exception from the interpreter.
-        match if thread.has_unreported_exception() { OnThrow::Deoptimize } else { frame.site.on_throw } {
+        // A debugger hears of an exception from the interpreter, where its landing pads lead too.
+        let must_report = frame.site.on_throw == OnThrow::Unwind && thread.has_unreported_exception();
+        match if must_report { OnThrow::Deoptimize } else { frame.site.on_throw } {
             _ if frame.is_patched() => break,
             OnThrow::Unwind => record = record.caller(),
             OnThrow::Land(offset) => {
