@@ -48,6 +48,7 @@ cases! { "tests/programs", compare:
     syntactic_sugar "SyntacticSugar",
     thread_life_cycle "ThreadLifeCycle",
     thread_states "ThreadStates",
+    truncated_file "TruncatedFile",
     try_finally "TryFinally",
     verification "Verification",
 }

@@ -1,7 +1,5 @@
-import java.io.*;
 import java.lang.reflect.Field;
 import java.nio.*;
-import java.nio.channels.FileChannel;
 import java.util.Arrays;
 import sun.misc.Unsafe;
 
@@ -16,22 +14,6 @@ public class RawMemory extends Check {
     static Unsafe unsafe;
 
     static long offset(String name) throws Exception { return unsafe.objectFieldOffset(RawMemory.class.getDeclaredField(name)); }
-
-    /** The error may come a little after the access, so each try goes on for a while. */
-    static void truncatedFile() throws Exception {
-        File path = File.createTempFile("mapped", null);
-        try (RandomAccessFile file = new RandomAccessFile(path, "rw")) {
-            MappedByteBuffer mapped = file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, 1 << 16);
-            file.setLength(0);
-            failure("reading a truncated file", () -> { mapped.getLong(5000); Thread.sleep(1); file.length(); });
-            failure("copying from it", () -> { mapped.get(new byte[1 << 16]); Thread.sleep(1); file.length(); });
-            file.seek(5000);
-            file.writeLong(7);
-            show("once it has grown again", mapped.getLong(5000));
-        } finally {
-            path.delete();
-        }
-    }
 
     public static void main(String[] args) throws Throwable {
         Field instance = Unsafe.class.getDeclaredField("theUnsafe");
@@ -79,7 +61,6 @@ public class RawMemory extends Check {
         direct.asIntBuffer().get(ints);
         direct.asShortBuffer().get(shorts);
         show("swapped", ints, shorts);
-        truncatedFile();
         int sum = 0;
         for (int at = 0; at < 40; at++) {
             char[] one = new char[40], other = new char[40];
