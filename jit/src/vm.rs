@@ -263,7 +263,7 @@ pub trait Vm {
     /// How often the method was entered in a tier that profiles.
     fn invocations(&self, method: MethodId) -> u32;
     /// The cells of a conditional branch or switch, in the order of `layout::profile`. Empty if there are none.
-    fn branch_counts(&self, at: At) -> SmallVec<[u32; 4]>;
+    fn branch_counts(&self, at: At) -> SmallVec<u32, 4>;
     fn type_profile(&self, at: At) -> TypeProfile;
     /// How often this bet was lost at this bytecode. It must grow with each deoptimization that names it.
     fn traps(&self, at: At, reason: Reason) -> u32;

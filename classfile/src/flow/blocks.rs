@@ -126,7 +126,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The blocks that can follow without an exception, with repeats. The fall-through comes last.
-    pub fn successors(&self, index: usize) -> SmallVec<[usize; 4]> {
+    pub fn successors(&self, index: usize) -> SmallVec<usize, 4> {
         let Ok((last, _)) = decode(self.code.bytecode, self[index].last) else { return SmallVec::new() };
         let next = Some(index + 1).filter(|&next| last.falls_through() && next < self.len());
         last.targets().map(|target| self.index_at(target)).chain(next).collect()
@@ -144,7 +144,7 @@ impl<'a> Blocks<'a> {
     }
 
     fn find_depths(&mut self, pool: &ConstantPool) -> Result<(), FlowError> {
-        let mut pending = SmallVec::<[(usize, u16); 16]>::from_slice(&[(0, 0)]);
+        let mut pending = SmallVec::<(usize, u16), 16>::from([(0, 0)]);
         while let Some((index, mut depth)) = pending.pop() {
             let block = &mut self.blocks[index];
             match block.entry_depth.replace(depth) {
@@ -176,7 +176,7 @@ impl<'a> Blocks<'a> {
 
 fn split<'a, const IS_CHECKED: bool>(code: &Code<'a>) -> Result<Blocks<'a>, FlowError> {
     let len = Bci::try_from(code.bytecode.len()).ok().filter(|&len| len > 0).ok_or(FlowError::FallsOffEnd)?;
-    let mut marks = SmallVec::<[u8; 256]>::from_elem(0, usize::from(len) + 1);
+    let mut marks: SmallVec<u8, 256> = std::iter::repeat_n(0, usize::from(len) + 1).collect();
     let (marks, mut census) = (marks.as_mut_slice(), Census::default());
     marks[0] = STARTS_BLOCK;
     let mut bci = 0;

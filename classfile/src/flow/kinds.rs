@@ -84,7 +84,7 @@ impl SlotKinds {
                     pending.insert(to);
                 }
             };
-            let handlers: SmallVec<[usize; 4]> = blocks.handler_blocks(index).collect();
+            let handlers: SmallVec<usize, 4> = blocks.handler_blocks(index).collect();
             let mut locals_changed = true;
             for at in blocks.instructions(index) {
                 if locals_changed {

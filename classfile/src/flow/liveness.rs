@@ -11,11 +11,11 @@ use crate::pool::ConstantPool;
 
 /// A set of one method's locals.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LocalSet(SmallVec<[u64; 2]>);
+pub struct LocalSet(SmallVec<u64, 2>);
 
 impl LocalSet {
     pub fn empty(max_locals: u16) -> Self {
-        Self(SmallVec::from_elem(0, usize::from(max_locals).div_ceil(64)))
+        Self(std::iter::repeat_n(0, usize::from(max_locals).div_ceil(64)).collect())
     }
 
     #[inline]
@@ -78,7 +78,7 @@ impl Liveness {
     fn solve(blocks: &Blocks, kinds: Option<(&SlotKinds, &ConstantPool)>) -> Self {
         let mut this = Self { accesses: Vec::new(), blocks: Vec::with_capacity(blocks.len()) };
         // For each block, those that lead to it and whether they do so by throwing.
-        let mut predecessors = vec![SmallVec::<[(u16, bool); 4]>::new(); blocks.len()];
+        let mut predecessors = vec![SmallVec::<(u16, bool), 4>::new(); blocks.len()];
         for index in 0..blocks.len() {
             this.add_block(blocks, index, kinds);
             blocks.successors(index).into_iter().for_each(|next| predecessors[next].push((index as u16, false)));

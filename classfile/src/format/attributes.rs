@@ -38,7 +38,7 @@ impl<'a> Checker<'_, 'a> {
         owner: &str,
         mut check: impl FnMut(&'a [u8], &'a [u8]) -> IsUnique,
     ) -> Checked {
-        let mut seen = SmallVec::<[&[u8]; 8]>::new();
+        let mut seen = SmallVec::<&[u8], 8>::new();
         for attribute in attributes.iter() {
             let index = attribute.name_index;
             let Some(name) = self.file.pool.utf8(index) else {

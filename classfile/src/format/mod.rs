@@ -76,7 +76,7 @@ pub fn check_format(file: &ClassFile, names: Names) -> Checked {
 
 /// An item that occurs twice.
 fn duplicate<T: Ord + Copy>(items: impl Iterator<Item = T>) -> Option<T> {
-    let mut items: smallvec::SmallVec<[T; 16]> = items.collect();
+    let mut items: smallvec::SmallVec<T, 16> = items.collect();
     items.sort_unstable();
     items.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
 }

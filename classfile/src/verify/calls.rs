@@ -64,7 +64,7 @@ impl<'a> Verifier<'_, 'a> {
     /// Gives the slots that they took, and the type of the result.
     fn pop_arguments(&mut self, descriptor: &'a [u8]) -> Verdict<(usize, Option<Type<'a>>)> {
         let mut parameters = MethodDescriptor::new(descriptor).parameters();
-        let types: smallvec::SmallVec<[Type; 8]> = parameters.by_ref().map(Type::of_descriptor).collect();
+        let types: smallvec::SmallVec<Type, 8> = parameters.by_ref().map(Type::of_descriptor).collect();
         let depth = self.frame.stack.len();
         self.operate(&types, None)?;
         let result = Some(Type::of_descriptor(parameters.result())).filter(|&result| result != Type::Top);

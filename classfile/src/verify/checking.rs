@@ -23,7 +23,7 @@ impl<'a> Verifier<'_, 'a> {
         self.check_caught_types()?;
         // A `new` that is only an operand byte is never executed, so no value has its type.
         let map = self.read_stack_map(|bci| matches!(decode(bytecode, bci), Ok((Instruction::New(_), _))))?;
-        let mut marks = smallvec::SmallVec::<[u8; 256]>::from_elem(0, len + 1);
+        let mut marks: smallvec::SmallVec<u8, 256> = std::iter::repeat_n(0, len + 1).collect();
         marks[len] = STARTS_INSTRUCTION;
         map.places().for_each(|bci| marks[usize::from(bci)] |= HAS_FRAME);
         self.code.handlers.iter().for_each(|handler| marks[usize::from(handler.start)] |= STARTS_RANGE);

@@ -126,7 +126,7 @@ impl<'a> Verifier<'_, 'a> {
         let pool = &self.file.pool;
         let value = match pool.tag(index) {
             Some(Tag::String) => Some(Type::class(b"java/lang/String")),
-            Some(Tag::Class) => Some(Type::class(b"java/lang/Class")).filter(|_| self.file.version.major >= 49),
+            Some(Tag::Class) => (self.file.version.major >= 49).then_some(Type::class(b"java/lang/Class")),
             Some(Tag::MethodType) => Some(Type::class(b"java/lang/invoke/MethodType")),
             Some(Tag::MethodHandle) => Some(Type::class(b"java/lang/invoke/MethodHandle")),
             Some(Tag::Dynamic) => pool.descriptor(index).map(Type::of_descriptor),

@@ -33,7 +33,7 @@ impl Builder<'_> {
         let top = self.frame.top;
         self.frame.top -= usize::from(descriptor.parameter_slots()) + usize::from(has_receiver);
         let popped = self.frame.slots[self.frame.top..top].iter().copied();
-        let mut args: SmallVec<[Value; 8]> = popped.filter(|&slot| slot != Value::NONE).collect();
+        let mut args: SmallVec<Value, 8> = popped.filter(|&slot| slot != Value::NONE).collect();
         args.extend(call.appendix.map(|appendix| self.folder.object(appendix)));
         if has_receiver {
             self.check_non_null(args[0])?;
@@ -205,7 +205,7 @@ impl Builder<'_> {
         if args.iter().any(|&arg| self.folder.graph.kind(arg) == Kind::Reference) {
             self.prepare_for_escape();
         }
-        let operands: SmallVec<[Value; 8]> = [target].into_iter().chain(args.iter().copied()).collect();
+        let operands: SmallVec<Value, 8> = [target].into_iter().chain(args.iter().copied()).collect();
         let (ty, state) = (Type::described(self.vm, self.scope.info.holder, site.result), self.state_after());
         let result = self.call_that_may_throw(Op::Call, &operands, ty, state)?;
         self.finish_call(site, result)

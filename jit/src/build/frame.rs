@@ -16,7 +16,7 @@ pub struct Frame {
     /// taken until it pushes its result.
     pub slots: Vec<Value>,
     pub top: usize,
-    pub locks: SmallVec<[Value; 2]>,
+    pub locks: SmallVec<Value, 2>,
     /// As in [`State::nested_locks`].
     pub nested_locks: u16,
     /// The last branch whose rare side this path took, until a sample is taken for it.

@@ -40,7 +40,7 @@ impl Builder<'_> {
             Shuffle(shuffle) => {
                 let (popped, pushed) = shuffle.permutation();
                 self.frame.top -= popped;
-                let old = Args::from_slice(&self.frame.slots[self.frame.top..][..popped]);
+                let old = Args::from(&self.frame.slots[self.frame.top..][..popped]);
                 pushed.iter().for_each(|&slot| self.frame.push_slot(old[usize::from(slot)]));
                 Value::NONE
             }

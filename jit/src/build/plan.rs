@@ -5,7 +5,7 @@
 
 use rjit_classfile::flow::{Blocks, Liveness, LocalSet};
 use rjit_classfile::{Bci, Instruction};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::loops::{Irreducible, Nest, nest};
 use crate::vm::{At, MethodId, Vm};
@@ -17,7 +17,7 @@ pub struct Node {
     /// It runs nothing, and only leads to its block.
     pub is_empty: bool,
     /// Each block that can follow, handlers included, with its node. A missing one is left to the interpreter.
-    successors: SmallVec<[(usize, usize); 2]>,
+    successors: SmallVec<(usize, usize), 2>,
 }
 
 pub struct PlannedLoop {
@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
         for &node in &self.order {
             is_done[node] = true;
             let Node { block, is_empty, .. } = self.nodes[node];
-            let successors = if is_empty { smallvec![block] } else { self.blocks.successors(block) };
+            let successors = if is_empty { [block].into() } else { self.blocks.successors(block) };
             let at = At { method, bci: self.blocks[block].last };
             let counts = if successors.len() > 1 { vm.branch_counts(at) } else { SmallVec::new() };
             for (index, next) in successors.iter().enumerate() {
@@ -146,7 +146,7 @@ impl<'a> Plan<'a> {
 fn first_nodes(blocks: &Blocks, osr_bci: Option<Bci>) -> Vec<Node> {
     let entry = osr_bci.map_or(0, |bci| blocks.index_at(bci));
     let outer = osr_bci.map_or(entry + 1, |_| blocks.len() + 1);
-    let leading_to = |node| Node { block: entry, is_empty: true, successors: smallvec![(entry, node)] };
+    let leading_to = |node| Node { block: entry, is_empty: true, successors: [(entry, node)].into() };
     let mut nodes = vec![leading_to(outer)];
     nodes.extend((0..blocks.len()).map(|block| {
         let next = blocks.successors(block).into_iter().rev().chain(blocks.handler_blocks(block));

@@ -37,7 +37,7 @@ impl Builder<'_> {
         let (vm, receiver) = (self.vm, args[0]);
         let (seen, known) = (vm.type_profile(self.at()), self.folder.type_of(receiver).class);
         let is_possible = |it: &(ClassId, u32)| known.is_none_or(|known| vm.is_subtype(it.0, known));
-        let classes: SmallVec<[_; TypeProfile::CLASSES]> =
+        let classes: SmallVec<_, { TypeProfile::CLASSES }> =
             seen.classes.into_iter().flatten().filter(is_possible).collect();
         let mut rest = classes.iter().map(|it| it.1 as f32).sum::<f32>() + seen.others as f32;
         let is_complete = seen.others == 0 && rest >= MIN_CALLS && self.may_trust_type_profile();

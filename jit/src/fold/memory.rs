@@ -31,7 +31,7 @@ struct Private {
 #[derive(Clone, Default)]
 pub struct Memory {
     known: Vec<Known>,
-    private: SmallVec<[Private; 2]>,
+    private: SmallVec<Private, 2>,
 }
 
 impl Memory {
@@ -54,7 +54,7 @@ impl Memory {
     /// Keeps what holds on the other path too.
     pub fn intersect(&mut self, other: &Self) {
         self.known.retain(|known| other.known.contains(known));
-        self.private.retain(|mine| {
+        self.private.retain_mut(|mine| {
             other.private.iter().find(|it| it.object == mine.object).map(|it| mine.written |= it.written).is_some()
         });
     }
@@ -191,7 +191,7 @@ impl Folder<'_> {
         if self.known_value(access, object, index) == Some(value) && self.memory.is_private(object) {
             return;
         }
-        let args: SmallVec<[Value; 3]> = place.iter().copied().chain([value]).collect();
+        let args: SmallVec<Value, 3> = place.iter().copied().chain([value]).collect();
         self.emit(Op::Store(access), &args, Type::VOID, None);
         if !access.is_simple() {
             return;

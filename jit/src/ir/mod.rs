@@ -59,7 +59,7 @@ impl Block {
     pub const ENTRY: Self = Self(0);
 }
 
-pub type Args = SmallVec<[Value; 4]>;
+pub type Args = SmallVec<Value, 4>;
 
 #[derive(Clone, Debug)]
 pub struct Inst {
@@ -78,8 +78,8 @@ pub struct BlockData {
     pub phis: Vec<Value>,
     /// The last one is the terminator.
     pub insts: Vec<Value>,
-    pub preds: SmallVec<[Block; 2]>,
-    pub succs: SmallVec<[Block; 2]>,
+    pub preds: SmallVec<Block, 2>,
+    pub succs: SmallVec<Block, 2>,
     /// The expected runs for each run of the compiled method.
     pub frequency: f32,
 }
@@ -159,7 +159,7 @@ impl Graph {
 
     /// Makes an instruction for `block` without placing it there.
     pub fn create(&mut self, block: Block, op: Op, args: &[Value], ty: Type, state: Option<StateId>) -> Value {
-        self.insts.push(Inst { op, args: Args::from_slice(args), ty, state, block })
+        self.insts.push(Inst { op, args: Args::from(args), ty, state, block })
     }
 
     pub fn append(&mut self, block: Block, op: Op, args: &[Value], ty: Type, state: Option<StateId>) -> Value {

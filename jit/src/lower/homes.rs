@@ -67,7 +67,7 @@ pub struct Homes {
 pub struct Detour {
     pub cold: clif::Block,
     join: clif::Block,
-    carried: SmallVec<[Value; 8]>,
+    carried: SmallVec<Value, 8>,
 }
 
 impl Path {
@@ -252,7 +252,7 @@ impl Lowering<'_> {
             let is_wanted = !is_stored || (keeps_registers && self.is_used_later(value, true));
             self.graph.kind(value) == Kind::Reference && register.is_some() && is_wanted
         };
-        let carried: SmallVec<[Value; 8]> = self.homes.active.iter().copied().filter(is_carried).collect();
+        let carried: SmallVec<Value, 8> = self.homes.active.iter().copied().filter(is_carried).collect();
         let (cold, join) = (self.add_block(true), self.next_block());
         for ty in result.into_iter().chain(carried.iter().map(|_| I64)) {
             self.block_parameter(join, ty);
@@ -263,7 +263,7 @@ impl Lowering<'_> {
     /// Ends a path that did not stop.
     pub(super) fn rejoin(&mut self, detour: &Detour, result: Option<clif::Value>) {
         let carried = detour.carried.iter().filter_map(|&value| self.homes.holdings[value].register);
-        let args: SmallVec<[_; 8]> = result.into_iter().chain(carried).collect();
+        let args: SmallVec<_, 8> = result.into_iter().chain(carried).collect();
         self.jump_to(detour.join, &args);
     }
 
@@ -278,8 +278,7 @@ impl Lowering<'_> {
         let values = self.site_values(inst, |kind| kind == Kind::Reference);
         self.write_back_aside(&values);
         let result = stop(self, &values);
-        let args: SmallVec<[_; 8]> =
-            result.into_iter().chain(detour.carried.iter().map(|&it| self.reload(it))).collect();
+        let args: SmallVec<_, 8> = result.into_iter().chain(detour.carried.iter().map(|&it| self.reload(it))).collect();
         self.jump_to(detour.join, &args);
 
         self.cursor.goto_bottom(detour.join);
@@ -324,7 +323,7 @@ impl Lowering<'_> {
             true => self.address(input),
             false => self.get(input),
         };
-        let args: SmallVec<[_; 8]> = parameters.zip(inputs).map(pass).collect();
+        let args: SmallVec<_, 8> = parameters.zip(inputs).map(pass).collect();
         let target = self.block_for(block);
         self.jump_to(target, &args);
     }

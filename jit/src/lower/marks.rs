@@ -2,7 +2,7 @@
 //! location, so each instruction that the runtime must know about gets a location of its own.
 
 use cranelift_codegen::ir::{self as clif, SourceLoc, TrapCode};
-use cranelift_codegen::{Final, FinalizedMachExceptionHandler, MachBufferFinalized};
+use cranelift_codegen::{MachBufferFinalized, MachExceptionHandler, MachSrcLoc};
 use rjit_abi::frames::{OnThrow, Site};
 
 use super::{Lowering, TRAP, x86_64};
@@ -48,20 +48,21 @@ impl Lowering<'_> {
 pub fn place_sites(
     marks: &[Mark],
     described: &[Site],
-    buffer: &MachBufferFinalized<Final>,
+    buffer: &MachBufferFinalized,
     compiled: &mut Compiled,
 ) -> Result<Vec<Site>, Error> {
     let ranges = buffer.get_srclocs_sorted();
+    let mark_of = |range: &MachSrcLoc| marks.get(range.loc.as_abs().bits() as usize).copied();
     let mark_at = |offset: u32| {
         let range = ranges.get(ranges.partition_point(|range| range.end <= offset));
-        range.filter(|range| range.start <= offset && !range.loc.is_default()).map(|it| marks[it.loc.bits() as usize])
+        range.filter(|range| range.start <= offset).and_then(mark_of)
     };
     let mut sites = Vec::new();
     for call in buffer.call_sites() {
         if let Some(site) = mark_at(call.ret_addr - 1).and_then(|mark| mark.call) {
             let mut site = Site { return_offset: call.ret_addr, ..described[site] };
-            if let [FinalizedMachExceptionHandler::Default(pad)] = *call.exception_handlers {
-                site.on_throw = OnThrow::Land(pad);
+            if let [MachExceptionHandler::Default(pad)] = *call.exception_handlers {
+                site.on_throw = OnThrow::Land(pad.as_offset());
             }
             sites.push(site);
         }
@@ -79,8 +80,7 @@ pub fn place_sites(
 
     // A guard's source location covers its jump, and elsewhere its trap.
     let mut jumps = Vec::new();
-    for range in ranges.iter().filter(|range| !range.loc.is_default()) {
-        let (mark, bytes) = (marks[range.loc.bits() as usize], range.start..range.end);
+    for (mark, bytes) in ranges.iter().filter_map(|range| Some((mark_of(range)?, range.start..range.end))) {
         jumps.extend(mark.trap.and_then(|site| Some((site, x86_64::find_jump_to_trap(buffer, bytes.clone())?))));
         compiled.relocations.extend(mark.symbol.and_then(|symbol| x86_64::find_placeholder(buffer, bytes, symbol)));
     }

@@ -293,7 +293,7 @@ impl Lowering<'_> {
     }
 
     fn jump_to(&mut self, block: clif::Block, args: &[clif::Value]) {
-        let args: smallvec::SmallVec<[clif::BlockArg; 8]> = args.iter().map(|&arg| arg.into()).collect();
+        let args: smallvec::SmallVec<clif::BlockArg, 8> = args.iter().map(|&arg| arg.into()).collect();
         self.cursor.ins().jump(block, &args);
     }
 

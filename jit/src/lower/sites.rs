@@ -1,8 +1,8 @@
 //! Describes each call to the runtime, and makes the exits to the interpreter.
 
+use cranelift_codegen::MachBufferFinalized;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{self as clif, InstBuilder};
-use cranelift_codegen::{Final, MachBufferFinalized};
 use cranelift_entity::SecondaryMap;
 use rjit_abi::call::Stub;
 use rjit_abi::frames::*;
@@ -45,7 +45,7 @@ fn append<T: PartialEq>(all: &mut Vec<T>, entries: Vec<T>) -> Run {
 impl Sites {
     pub fn finish(
         self,
-        buffer: &MachBufferFinalized<Final>,
+        buffer: &MachBufferFinalized,
         homes: clif::StackSlot,
         marks: &[Mark],
         compiled: &mut Compiled,

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, ExternalName, GlobalValueData, InstBuilder, UserExternalName};
-use cranelift_codegen::{Final, FinalizedRelocTarget, MachBufferFinalized};
+use cranelift_codegen::{MachBufferFinalized, RelocTarget};
 use hashbrown::HashMap;
 
 use super::{Lowering, x86_64};
@@ -70,7 +70,7 @@ impl Symbols {
         self.objects.number(object)
     }
 
-    pub fn finish(self, buffer: &MachBufferFinalized<Final>) -> Result<Compiled, Error> {
+    pub fn finish(self, buffer: &MachBufferFinalized) -> Result<Compiled, Error> {
         if self.methods.is_overfull()
             || self.classes.is_overfull()
             || self.objects.is_overfull()
@@ -80,7 +80,7 @@ impl Symbols {
         }
         let relocations = buffer.relocs().iter().map(|reloc| {
             let unsupported = || Error::Internal(format!("unsupported relocation {reloc:?}"));
-            let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = reloc.target else {
+            let RelocTarget::ExternalName(ExternalName::User(name)) = reloc.target else {
                 return Err(unsupported());
             };
             let kind = match reloc.kind {

@@ -6,7 +6,7 @@
 //!
 //! A class is an immediate operand: a placeholder, which then gets a relocation.
 
-use cranelift_codegen::{Final, MachBufferFinalized};
+use cranelift_codegen::MachBufferFinalized;
 use rjit_abi::call::Stub;
 
 use crate::output::{Compiled, Relocation, RelocationKind, Symbol};
@@ -24,7 +24,7 @@ const BREAKPOINT: u8 = 0xcc;
 const CONDITIONAL_JUMP_SIZE: usize = 6;
 
 /// The end of the conditional jump in `range` that leads to a trap.
-pub fn find_jump_to_trap(buffer: &MachBufferFinalized<Final>, range: std::ops::Range<u32>) -> Option<usize> {
+pub fn find_jump_to_trap(buffer: &MachBufferFinalized, range: std::ops::Range<u32>) -> Option<usize> {
     let starts = buffer.data()[range.start as usize..range.end as usize].windows(CONDITIONAL_JUMP_SIZE);
     starts.zip(range.start + CONDITIONAL_JUMP_SIZE as u32..).find_map(|(bytes, end)| {
         let [0x0f, 0x80..=0x8f, a, b, c, d] = *bytes else { return None };
@@ -35,7 +35,7 @@ pub fn find_jump_to_trap(buffer: &MachBufferFinalized<Final>, range: std::ops::R
 
 /// The relocation for the placeholder in `range`, unless that was merged into another instruction.
 pub fn find_placeholder(
-    buffer: &MachBufferFinalized<Final>,
+    buffer: &MachBufferFinalized,
     range: std::ops::Range<u32>,
     symbol: Symbol,
 ) -> Option<Relocation> {
@@ -45,7 +45,7 @@ pub fn find_placeholder(
 }
 
 /// Cuts off the traps of guards where they end the code, as nothing will jump to them.
-pub fn drop_final_traps(compiled: &mut Compiled, buffer: &MachBufferFinalized<Final>, is_guard: impl Fn(u32) -> bool) {
+pub fn drop_final_traps(compiled: &mut Compiled, buffer: &MachBufferFinalized, is_guard: impl Fn(u32) -> bool) {
     for trap in buffer.traps().iter().rev().take_while(|trap| trap.code == super::TRAP && is_guard(trap.offset)) {
         if (trap.offset + TRAP_SIZE) as usize == compiled.code.len() {
             compiled.code.truncate(trap.offset as usize);

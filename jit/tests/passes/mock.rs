@@ -314,7 +314,7 @@ impl Vm for Mock {
         100
     }
 
-    fn branch_counts(&self, at: At) -> SmallVec<[u32; 4]> {
+    fn branch_counts(&self, at: At) -> SmallVec<u32, 4> {
         let code = self.code(at.method).unwrap().code;
         let mut branches =
             code.instructions().filter(|it| it.instruction.branch_target().is_some() && it.instruction.falls_through());

@@ -160,7 +160,7 @@ impl Heap {
 
     /// `object` may be any address in the first 128 KB of the pinned object, such as that of its elements.
     pub fn unpin(&self, object: usize) {
-        let _ = RegionId::of(object).pins().fetch_update(Relaxed, Relaxed, |pins| pins.checked_sub(1));
+        let _ = RegionId::of(object).pins().try_update(Relaxed, Relaxed, |pins| pins.checked_sub(1));
     }
 
     /// Visits every old object in address order. Right after an explicit collection, that is every live object.

@@ -1,23 +1,22 @@
 //! The plain C services that the JDK's libraries import: formatted output, mutexes and shared libraries.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, VaList, c_char, c_int, c_void};
 
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 
-use crate::arch::{VaList, variadic};
 use crate::binding::UNSATISFIED_LINK;
 use crate::{CText, Env};
 
 unsafe extern "C" {
-    fn vsnprintf(buffer: *mut c_char, size: usize, format: CText, arguments: *mut VaList) -> c_int;
-    fn vfprintf(file: *mut libc::FILE, format: CText, arguments: *mut VaList) -> c_int;
-    fn vprintf(format: CText, arguments: *mut VaList) -> c_int;
+    fn vsnprintf(buffer: *mut c_char, size: usize, format: CText, arguments: VaList) -> c_int;
+    fn vfprintf(file: *mut libc::FILE, format: CText, arguments: VaList) -> c_int;
+    fn vprintf(format: CText, arguments: VaList) -> c_int;
 }
 
 /// As `vsnprintf`, but -1 when the text is cut short.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: CText, arguments: *mut VaList) -> c_int {
+unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: CText, arguments: VaList) -> c_int {
     if size as isize <= 0 {
         return -1;
     }
@@ -27,32 +26,27 @@ unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: CTe
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: CText, arguments: *mut VaList) -> c_int {
+unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: CText, arguments: VaList) -> c_int {
     // SAFETY: the contract is that of `vfprintf`.
     unsafe { vfprintf(file, format, arguments) }
 }
 
-unsafe extern "C" fn print(format: CText, arguments: *mut VaList) -> c_int {
-    // SAFETY: the contract is that of `vprintf`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn jio_snprintf(buffer: *mut c_char, size: usize, format: CText, arguments: ...) -> c_int {
+    // SAFETY: the contract is that of `snprintf`.
+    unsafe { jio_vsnprintf(buffer, size, format, arguments) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn jio_fprintf(file: *mut libc::FILE, format: CText, arguments: ...) -> c_int {
+    // SAFETY: the contract is that of `fprintf`.
+    unsafe { vfprintf(file, format, arguments) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn jio_printf(format: CText, arguments: ...) -> c_int {
+    // SAFETY: the contract is that of `printf`.
     unsafe { vprintf(format, arguments) }
-}
-
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn jio_snprintf() {
-    variadic!(3, jio_vsnprintf)
-}
-
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn jio_fprintf() {
-    variadic!(2, jio_vfprintf)
-}
-
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn jio_printf() {
-    variadic!(1, print)
 }
 
 #[unsafe(no_mangle)]
@@ -72,7 +66,7 @@ extern "C" fn JVM_RawMonitorEnter(mutex: &RawMutex) -> i32 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JVM_RawMonitorExit(mutex: &RawMutex) {
     // SAFETY: the caller has entered it.
-    unsafe { mutex.unlock() }
+    unsafe { mutex.unlock(Default::default()) }
 }
 
 #[unsafe(no_mangle)]

@@ -9,7 +9,7 @@ use crate::values::Data;
 /// Lends zeroed room for numbers of these lengths in `int`s.
 #[inline(always)]
 fn with_limbs<const N: usize, R>(lengths: [usize; N], body: impl FnOnce([&mut [u64]; N]) -> R) -> R {
-    let mut room = SmallVec::<[u64; 512]>::new();
+    let mut room = SmallVec::<u64, 512>::new();
     room.resize(lengths.iter().map(|length| length.div_ceil(2)).sum(), 0);
     let mut rest = room.as_mut_slice();
     body(lengths.map(|length| rest.split_off_mut(..length.div_ceil(2)).expect("there is room for all")))

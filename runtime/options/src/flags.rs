@@ -129,7 +129,7 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
             ["-dsa", "-disablesystemassertions"] Switch, "Disable them.", |o, _| o.assertions.system = false;
             ["--enable-preview"] Switch, "Allow classes that use preview features.", |o, _| o.enable_preview = true;
             ["-Xbootclasspath/a:"] Joined("PATH"), "Append to the boot class path.",
-                |o, path| o.boot_append.extend(std::env::split_paths(path).filter(|entry| entry != ""));
+                |o, path| o.boot_append.extend(std::env::split_paths(path).filter(|entry| !entry.is_empty()));
             ["-Xverify", "-verify"] Qualified("all|remote|none"), "Which classes to verify. By default remote: all but boot classes.",
                 |o, scope| o.verification = choose(scope, &[
                     ("all", Verification::All), ("remote", Verification::Remote), ("none", Verification::None), ("", Verification::All),

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub struct Observations<C> {
     pub invocations: u32,
     /// The sites that were reached, by ascending bytecode.
-    pub branches: Vec<(Bci, SmallVec<[u32; 2]>)>,
+    pub branches: Vec<(Bci, SmallVec<u32, 2>)>,
     pub types: Vec<(Bci, Types<C>)>,
     pub traps: Vec<(Bci, Reason, u32)>,
 }
@@ -24,7 +24,7 @@ pub struct Observations<C> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Types<C> {
     /// The commonest few, in that order.
-    pub classes: SmallVec<[(C, u32); 2]>,
+    pub classes: SmallVec<(C, u32), 2>,
     pub others: u32,
     pub null_seen: bool,
 }
@@ -68,7 +68,7 @@ impl Observations<&'static Class> {
         let Some(profile) = method.profile() else { return seen };
         seen.invocations = profile.invocations();
         for (bci, cells, has_types) in layout.0.iter().cloned() {
-            let counts: SmallVec<[u32; 6]> =
+            let counts: SmallVec<u32, 6> =
                 profile.cells()[cells.clone()].iter().map(|cell| cell.load(Relaxed)).collect();
             if counts.iter().all(|&count| count == 0) {
                 continue;

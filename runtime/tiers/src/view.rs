@@ -15,7 +15,7 @@ use rjit_vm::Class;
 use rjit_vm::agent;
 use rjit_vm::class::{Annotation, State, dispatch};
 use rjit_vm::link::resolve::FieldUse;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::fact::{Part, Question, Term, is_call_site_target};
 use crate::observations::site_at;
@@ -95,7 +95,7 @@ impl Session<'_> {
     fn describe_call(&self, [method, named, appendix]: [Term; 3], is_dispatched: bool) -> Option<Call<'static>> {
         let method = method_in(method)?;
         let target = self.method_at(method);
-        let dispatch = match Some(target.dispatch()).filter(|_| is_dispatched) {
+        let dispatch = match is_dispatched.then(|| target.dispatch()) {
             None | Some(dispatch::Dispatch::Direct) => Dispatch::Direct,
             Some(dispatch::Dispatch::Virtual { index }) => Dispatch::Virtual { index },
             Some(dispatch::Dispatch::Interface { index }) => {
@@ -318,11 +318,11 @@ impl Vm for Session<'_> {
         self.seen(method).observations.invocations
     }
 
-    fn branch_counts(&self, at: At) -> SmallVec<[u32; 4]> {
+    fn branch_counts(&self, at: At) -> SmallVec<u32, 4> {
         let seen = self.seen(at.method);
         match site_at(&seen.observations.branches, at.bci) {
-            Some(counts) => SmallVec::from_slice(counts),
-            None => smallvec![0; seen.layout.cells_at(at.bci).map_or(0, |cells| cells.len())],
+            Some(counts) => SmallVec::from(&counts[..]),
+            None => seen.layout.cells_at(at.bci).unwrap_or_default().map(|_| 0).collect(),
         }
     }
 

@@ -109,7 +109,7 @@ impl Thread {
     /// must be initialized. No exception may be pending.
     pub fn call(&mut self, method: &'static Method, arguments: &[Value]) -> JResult<Value> {
         self.check_stack()?;
-        let mut slots = SmallVec::<[u64; 8]>::new();
+        let mut slots = SmallVec::<u64, 8>::new();
         for argument in arguments {
             slots.push(argument.to_slot(self));
             if matches!(argument, Value::Long(_) | Value::Double(_)) {
@@ -147,7 +147,7 @@ impl Thread {
     /// Makes an object of the constructor's class, which must be initialized and instantiable.
     pub fn construct(&mut self, constructor: &'static Method, arguments: &[Value]) -> JResult<Handle> {
         let object = self.new_instance(constructor.class())?;
-        let arguments: SmallVec<[Value; 8]> = [object.into()].into_iter().chain(arguments.iter().copied()).collect();
+        let arguments: SmallVec<Value, 8> = [object.into()].into_iter().chain(arguments.iter().copied()).collect();
         self.call(constructor, &arguments).map(|_| object)
     }
 

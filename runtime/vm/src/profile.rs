@@ -15,7 +15,7 @@ use crate::{Class, Method, metadata};
 /// A crowd that has seen fewer says too little.
 const LEAST_SAMPLE: u32 = 8;
 
-pub type ClassCounts = smallvec::SmallVec<[(&'static Class, u32); 4]>;
+pub type ClassCounts = smallvec::SmallVec<(&'static Class, u32), 4>;
 
 pub struct Profile {
     cells: &'static [AtomicU32],

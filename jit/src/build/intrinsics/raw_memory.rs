@@ -60,7 +60,7 @@ impl Builder<'_> {
         self.prepare_for_escape();
         let (access, mut operands, ty) = self.raw_place(storage, order, args[1], args[2]);
         if let Some(atomic) = atomic {
-            operands.extend_from_slice(&args[3..]);
+            operands.extend(&args[3..]);
             let old = self.emit(Op::Atomic(atomic, access), &operands, ty);
             let gives_truth = atomic == Atomic::CompareExchange && descriptor.ends_with(b"Z");
             return Ok(Some(if gives_truth {
@@ -92,7 +92,7 @@ impl Builder<'_> {
         order: Order,
         base: Value,
         offset: Value,
-    ) -> (Access, SmallVec<[Value; 4]>, Type) {
+    ) -> (Access, SmallVec<Value, 4>, Type) {
         let (base_type, constant) = (self.folder.type_of(base), self.folder.graph.as_integer(offset));
         let fields = base_type
             .class

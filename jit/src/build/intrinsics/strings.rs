@@ -56,7 +56,7 @@ impl Builder<'_> {
             _ => return None,
         };
         (args.len() <= MAX_KERNEL_ARGUMENTS && self.vm.has_kernel(method)).then_some(())?;
-        let operands: SmallVec<[Value; 8]> =
+        let operands: SmallVec<Value, 8> =
             [self.folder.method(method)].into_iter().chain(args.iter().copied()).collect();
         let state = self.new_checkpoint();
         Some(self.emit_with_state(Op::Leaf(Leaf::Kernel), &operands, ty, Some(state)))

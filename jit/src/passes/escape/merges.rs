@@ -56,7 +56,7 @@ impl Analysis<'_> {
                 gains: vec![],
             };
             let lives = live.iter().try_for_each(|&name| {
-                self.merge_values(&mut merge, &Args::from_elem(name, preds.len()), None).map(drop)
+                self.merge_values(&mut merge, &Args::from_iter(std::iter::repeat_n(name, preds.len())), None).map(drop)
             });
             let results = lives.and_then(|()| {
                 let merged =

@@ -1,11 +1,12 @@
 //! Finding and calling Java methods. Arguments come as `...`, as a `va_list` or as an array of `jvalue`.
 
+use std::ffi::VaList;
+
 use rjit_classfile::{JavaType, mutf8};
 use rjit_vm::{Class, JResult, Method, Thread, Value, errors};
 use smallvec::SmallVec;
 
 use super::Register;
-use crate::arch::{VaList, variadic};
 use crate::{CText, Env, Ref};
 
 /// HotSpot words an error briefly when the name is wholly unknown.
@@ -36,12 +37,12 @@ pub extern "C" fn find<const IS_STATIC: bool>(
     })
 }
 
-enum Arguments {
-    List(VaList),
+enum Arguments<'a> {
+    List(VaList<'a>),
     Array(*const u64),
 }
 
-impl Arguments {
+impl Arguments<'_> {
     /// # Safety
     /// C passed another argument, of this type.
     #[inline]
@@ -49,10 +50,12 @@ impl Arguments {
         // SAFETY: passed on from the caller. A `jvalue` has its value in its low bytes.
         unsafe {
             let bits = match self {
-                Self::List(list) if java_type == JavaType::Float => {
-                    (f64::from_bits(list.next(true)) as f32).to_bits().into()
-                }
-                Self::List(list) => list.next(java_type == JavaType::Double),
+                Self::List(list) => match java_type {
+                    JavaType::Float => (list.next_arg::<f64>() as f32).to_bits().into(),
+                    JavaType::Double => list.next_arg::<f64>().to_bits(),
+                    JavaType::Long | JavaType::Reference => list.next_arg::<u64>(),
+                    _ => list.next_arg::<u32>().into(),
+                },
                 Self::Array(next) => std::mem::replace(next, next.add(1)).read_volatile(),
             };
             match java_type {
@@ -100,7 +103,7 @@ fn invoke(
     method: &'static Method,
     mut arguments: Arguments,
 ) -> JResult<Value> {
-    let mut values = SmallVec::<[Value; 8]>::new();
+    let mut values = SmallVec::<Value, 8>::new();
     match manner {
         _ if method.is_static() => method.class().initialize(thread)?,
         Manner::New => values.push(super::objects::instantiate(thread, target)?.into()),
@@ -127,18 +130,22 @@ fn enter<R: Register>(env: Env, manner: Manner, target: Ref, method: &'static Me
     })
 }
 
-#[unsafe(naked)]
-pub(super) extern "C" fn call<F: Family, R: Register>() {
-    variadic!(3, call_v::<F, R>)
+pub(super) unsafe extern "C" fn call<F: Family, R: Register>(
+    env: Env,
+    target: Ref,
+    method: &'static Method,
+    list: ...
+) -> R::C {
+    call_v::<F, R>(env, target, method, list)
 }
 
 pub(super) extern "C" fn call_v<F: Family, R: Register>(
     env: Env,
     target: Ref,
     method: &'static Method,
-    list: &VaList,
+    list: VaList,
 ) -> R::C {
-    enter::<R>(env, F::MANNER, target, method, Arguments::List(*list))
+    enter::<R>(env, F::MANNER, target, method, Arguments::List(list))
 }
 
 pub(super) extern "C" fn call_a<F: Family, R: Register>(
@@ -150,9 +157,14 @@ pub(super) extern "C" fn call_a<F: Family, R: Register>(
     enter::<R>(env, F::MANNER, target, method, Arguments::Array(array))
 }
 
-#[unsafe(naked)]
-pub(super) extern "C" fn exact<R: Register>() {
-    variadic!(4, exact_v::<R>)
+pub(super) unsafe extern "C" fn exact<R: Register>(
+    env: Env,
+    receiver: Ref,
+    class: Ref,
+    method: &'static Method,
+    list: ...
+) -> R::C {
+    exact_v::<R>(env, receiver, class, method, list)
 }
 
 pub(super) extern "C" fn exact_v<R: Register>(
@@ -160,9 +172,9 @@ pub(super) extern "C" fn exact_v<R: Register>(
     receiver: Ref,
     _: Ref,
     method: &'static Method,
-    list: &VaList,
+    list: VaList,
 ) -> R::C {
-    enter::<R>(env, Manner::Exact, receiver, method, Arguments::List(*list))
+    enter::<R>(env, Manner::Exact, receiver, method, Arguments::List(list))
 }
 
 pub(super) extern "C" fn exact_a<R: Register>(

@@ -224,7 +224,7 @@ impl<'a> Lambda<'a> {
 
     fn write_creation(&self, code: &mut Assembler) {
         let parameters = self.fields().flat_map(|field| field.1);
-        let constructor: Vec<u8> = [b'('].into_iter().chain(parameters).chain(*b")V").collect();
+        let constructor: Vec<u8> = b"(".iter().copied().chain(parameters).chain(*b")V").collect();
         let mut slot = 1;
         code.load_object(0).call(op::INVOKESPECIAL, [OBJECT, b"<init>", b"()V"]);
         for (name, descriptor, java_type) in self.fields() {

@@ -49,7 +49,7 @@ fn next_signal() -> c_int {
     loop {
         // SAFETY: the semaphore is initialized before the dispatcher starts.
         unsafe { libc::sem_wait(ARRIVED.0.get().cast()) };
-        let take = |count: &AtomicU32| count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok();
+        let take = |count: &AtomicU32| count.try_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok();
         if let Some(signal) = PENDING.iter().position(take) {
             return signal as c_int;
         }

@@ -22,7 +22,7 @@ fn call(
     if given.map_or(0, |given| given.get(thread).length()) != count {
         return Err(thread.throw(&errors::ILLEGAL_ARGUMENT, "wrong number of arguments"));
     }
-    let mut arguments: SmallVec<[Value; 8]> = receiver.map(Value::from).into_iter().collect();
+    let mut arguments: SmallVec<Value, 8> = receiver.map(Value::from).into_iter().collect();
     for index in 0..count {
         let wanted = types.get(thread).references().get(index).expect("a parameter has a type").mirrored_class();
         let object =

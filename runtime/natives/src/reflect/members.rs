@@ -170,7 +170,7 @@ pub fn new_executable(thread: &mut Thread, method: &'static Method) -> JResult<H
     let (holder, description) = (method.class(), Description::of_method(method));
     let Description { source, attributes } = description;
     let object = fields.class.allocate(thread)?;
-    let descriptors: smallvec::SmallVec<[_; 8]> = method.signature().parameters().collect();
+    let descriptors: smallvec::SmallVec<_, 8> = method.signature().parameters().collect();
     let parameters =
         class_array(thread, descriptors, |thread, descriptor| holder.loader().resolve_type(thread, descriptor))?;
     if !method.is_constructor() {

@@ -103,8 +103,8 @@ impl<'gc> Capture<'gc> {
             return Err(io::Error::other(format!("it reaches a {class}")));
         }
         let plan = self.plan(class);
-        let (index, zeroed) = (plan.index, smallvec::SmallVec::<[u32; 4]>::from_slice(&plan.zeroed));
-        let mut references = smallvec::SmallVec::<[u32; 32]>::from_slice(&plan.references);
+        let (index, zeroed) = (plan.index, smallvec::SmallVec::<u32, 4>::from(&plan.zeroed[..]));
+        let mut references = smallvec::SmallVec::<u32, 32>::from(&plan.references[..]);
         let length = if class.is_array() { object.length() as u32 } else { 0 };
         if class.is_reference_array() {
             references.extend((0..length).map(|index| ARRAY_ELEMENTS as u32 + 4 * index));
@@ -157,5 +157,5 @@ pub fn capture(thread: &Thread, journal: &[Entry<Option<Global>>]) -> io::Result
     let texts: Vec<_> =
         capture.strings.iter().map(|&string| (string.text().to_utf8(), thread.is_interned(string))).collect();
     let strings = texts.iter().map(|(text, is_interned)| (&**text, *is_interned)).collect();
-    postcard::to_stdvec(&Snapshot { strings, contents: &contents, ..capture.snapshot }).map_err(io::Error::other)
+    postcard::to_vec(&Snapshot { strings, contents: &contents, ..capture.snapshot }).map_err(io::Error::other)
 }

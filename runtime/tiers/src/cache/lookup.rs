@@ -34,7 +34,7 @@ pub struct Version {
     pause: u8,
 }
 
-pub type Versions = SmallVec<[Version; 1]>;
+pub type Versions = SmallVec<Version, 1>;
 
 enum Failure {
     Damaged,
@@ -74,7 +74,7 @@ impl Cache {
         let mut versions = taken.unwrap_or_else(|| positions.map(untried).collect());
 
         let (mut is_installed, mut is_waiting) = (false, false);
-        versions.retain(|version| {
+        versions.retain_mut(|version| {
             if is_installed || self.pack.rows()[version.position as usize].rank <= floor {
                 return true;
             }

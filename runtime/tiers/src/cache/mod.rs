@@ -96,7 +96,8 @@ fn configuration(settings: &Settings) -> io::Result<u64> {
     cranelift_native::infer_native_flags(&mut features).map_err(io::Error::other)?;
     parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
     let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, rjit_vm::agent::is_debugged());
-    Ok(xxh3_64(&postcard::to_extend(&shape, parts).map_err(io::Error::other)?))
+    postcard::to_extend(&shape, &mut parts).map_err(io::Error::other)?;
+    Ok(xxh3_64(&parts))
 }
 
 impl Cache {
@@ -218,7 +219,7 @@ impl Cache {
             }
             let mut names = self.names.lock();
             let named = seen.observations.renamed(|class| Some(names.type_name(thread, class)));
-            Some((key, variety, postcard::to_stdvec(&named).ok()?))
+            Some((key, variety, postcard::to_vec(&named).ok()?))
         });
         Draft { key: self.code_key(thread, target), tier, code, profiles: profiles.collect() }
     }

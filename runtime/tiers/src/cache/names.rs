@@ -49,7 +49,7 @@ pub struct Names {
     /// Classes are hashed only once a name is looked up.
     unlisted: Vec<&'static Class>,
     by_address: HashMap<u32, (&'static Class, Name)>,
-    by_name: HashMap<Name, SmallVec<[&'static Class; 1]>>,
+    by_name: HashMap<Name, SmallVec<&'static Class, 1>>,
 }
 
 impl Names {
@@ -65,7 +65,7 @@ impl Names {
         let loader = class.loader();
         let mut is_unique = loader.is_permanent() && !class.is_hidden();
         let module = xxh3_64(class.module().name().unwrap_or_default().as_bytes());
-        let mut parts: SmallVec<[u64; 16]> = [content_hash(class), module, loader.kind() as u64].into_iter().collect();
+        let mut parts: SmallVec<u64, 16> = [content_hash(class), module, loader.kind() as u64].into_iter().collect();
         for supertype in class.superclass().into_iter().chain(class.interfaces().iter().copied()) {
             let name = self.of(thread, supertype);
             is_unique &= name.is_unique();
@@ -79,7 +79,7 @@ impl Names {
             parts.extend([host, data].map(|other| other.map_or(0, content_hash)));
             parts.push(if class.is_interface() { class.interface_hash().into() } else { 1 });
         }
-        let bytes: SmallVec<[u8; 128]> = parts.iter().flat_map(|part| part.to_le_bytes()).collect();
+        let bytes: SmallVec<u8, 128> = parts.iter().flat_map(|part| part.to_le_bytes()).collect();
         let name = Name(xxh3_64(&bytes) & !1 | u64::from(is_unique));
         self.by_address.insert(class.address(), (class, name));
         name

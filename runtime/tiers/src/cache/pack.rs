@@ -65,7 +65,7 @@ impl Index {
     }
 
     fn write(&self, stem: &Path) -> io::Result<()> {
-        let bytes = postcard::to_stdvec(self).map_err(io::Error::other)?;
+        let bytes = postcard::to_vec(self).map_err(io::Error::other)?;
         let checksum = xxh3_64_with_seed(&bytes, seed(stem)).to_le_bytes();
         replace(&stem.with_extension("index"), |file| file.write_all(&[&checksum, &bytes[..]].concat()))
     }

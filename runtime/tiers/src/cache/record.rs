@@ -194,5 +194,5 @@ pub fn encode(
         code: &compiled.code,
         frames,
     };
-    postcard::to_stdvec(&(record, body)).expect("a vector has room")
+    postcard::to_vec(&(record, body)).expect("a vector has room")
 }

@@ -130,9 +130,8 @@ impl Replay<'_> {
                 if bound.is_none() {
                     let (name, (element, dimensions)) = (self.record.classes[index as usize].name, element_of(class));
                     class.hold(self.thread);
-                    *bound = Some(class).filter(|_| {
-                        (self.names.lock().of(self.thread, element), dimensions) == (name.element, name.dimensions)
-                    });
+                    let found = (self.names.lock().of(self.thread, element), dimensions);
+                    *bound = (found == (name.element, name.dimensions)).then_some(class);
                 }
                 *bound == Some(class)
             }

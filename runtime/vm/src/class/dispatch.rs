@@ -87,8 +87,8 @@ impl Class {
     }
 
     /// The superinterfaces' methods like `method` that no other of them overrides.
-    pub(crate) fn most_specific(&self, method: &Method) -> SmallVec<[&'static Method; 4]> {
-        let candidates: SmallVec<[&'static Method; 4]> = self
+    pub(crate) fn most_specific(&self, method: &Method) -> SmallVec<&'static Method, 4> {
+        let candidates: SmallVec<&'static Method, 4> = self
             .all_interfaces
             .iter()
             .filter_map(|interface| interface.declared_like(method).filter(|m| m.is_inherited()))
@@ -186,7 +186,7 @@ impl Class {
         };
         for interface in self.all_interfaces {
             let methods = interface.methods.iter().filter(|method| method.index != Method::NO_INDEX);
-            let selected: SmallVec<[u32; 32]> = methods
+            let selected: SmallVec<u32, 32> = methods
                 .map(|method| match in_classes(method) {
                     Some(found) if found.is(access::PUBLIC) => found,
                     Some(found) => found.stand_in(Special::Inaccessible, None),

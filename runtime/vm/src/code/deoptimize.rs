@@ -18,7 +18,7 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
     let frame = thread.calling_frame();
     thread.scope(|thread| {
         let table = &frame.code.frames;
-        let mut scopes: SmallVec<[&Scope; 8]> = table.scopes_of(frame.site).collect();
+        let mut scopes: SmallVec<&Scope, 8> = table.scopes_of(frame.site).collect();
         scopes.reverse();
         let method_of = |scope: &Scope| frame.code.methods[usize::from(scope.method)];
         let innermost = scopes[scopes.len() - 1];
@@ -46,7 +46,7 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
                 Resume::Entry => Position::Entry,
             };
             let values =
-                |locations: &[Location]| locations.iter().map(|&l| read(thread, l)).collect::<SmallVec<[u64; 16]>>();
+                |locations: &[Location]| locations.iter().map(|&l| read(thread, l)).collect::<SmallVec<u64, 16>>();
             let (mut locals, stack, locks) = (values(locals), values(stack), values(locks));
             thread.assign_locals(frame.record.caller().address(), scopes.len() - 1 - depth, &mut locals);
             activation::rebuild(thread, method_of(scope), scope.bci, position, exception.is_some(), &locals, &stack);

@@ -13,7 +13,7 @@ pub struct PackedFrames {
 
 impl PackedFrames {
     pub fn pack(table: &FrameTable) -> Self {
-        Self::from_bytes(&postcard::to_stdvec(table).expect("a vector has room"))
+        Self::from_bytes(&postcard::to_vec(table).expect("a vector has room"))
     }
 
     /// `bytes` came from [`Self::bytes`].

@@ -124,7 +124,7 @@ impl Class {
         let object = known::OBJECT.load(thread)?;
         let arguments =
             thread.new_array_from(object, bootstrap.arguments, |thread, index| self.boxed_constant(thread, index))?;
-        let arguments = Some(arguments).filter(|_| !bootstrap.arguments.is_empty());
+        let arguments = (!bootstrap.arguments.is_empty()).then_some(arguments);
         let caller = thread.handle(self.identity().mirror(thread));
         let index = (!Trait::UnindexedLinking.holds()).then_some(i32::from(index).into());
         let rest = [handle.into(), name.into(), dynamic_type.into(), arguments.into()];

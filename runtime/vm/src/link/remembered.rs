@@ -63,7 +63,7 @@ struct Recording<'h, H> {
 impl<H> Recording<'_, H> {
     fn note(&mut self, answered: Answered) {
         let start = self.bytes.len();
-        self.bytes = postcard::to_extend(&answered, std::mem::take(&mut self.bytes)).expect("a vector has room");
+        postcard::to_extend(&answered, &mut self.bytes).expect("a vector has room");
         if !self.seen.insert(xxh3_64(&self.bytes[start..])) {
             self.bytes.truncate(start);
         }

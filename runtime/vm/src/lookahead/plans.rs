@@ -110,5 +110,5 @@ pub fn save(_running: &Thread, tiers: &dyn Tiers) {
         .iter()
         .map(|(content_hash, methods, resolved)| Plan { content_hash: *content_hash, methods, resolved })
         .collect();
-    tiers.remember(KEY, &postcard::to_stdvec(&plans).expect("a vector has room"));
+    tiers.remember(KEY, &postcard::to_vec(&plans).expect("a vector has room"));
 }

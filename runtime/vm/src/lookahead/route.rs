@@ -149,5 +149,5 @@ pub fn save(tiers: &dyn Tiers) {
         });
         route.steps.push((index, position));
     }
-    tiers.remember(KEY, &postcard::to_stdvec(&route).expect("a vector has room"));
+    tiers.remember(KEY, &postcard::to_vec(&route).expect("a vector has room"));
 }

@@ -13,13 +13,13 @@ use super::peer;
 use crate::Thread;
 
 /// Weak references to the objects that one owner has locked.
-pub(super) struct Locked(SmallVec<[Root; 4]>);
+pub(super) struct Locked(SmallVec<Root, 4>);
 
 impl Locked {
     /// `None` if the thread's frames hold no lock under its present index.
     pub fn by(thread: &Thread) -> Option<Self> {
         let objects = thread.locked_objects().into_iter().filter(|&(_, object)| thread.holds_lock(object));
-        let roots: SmallVec<_> = objects.map(|(_, object)| Root::new(object.address(), RootKind::Weak)).collect();
+        let roots: SmallVec<_, _> = objects.map(|(_, object)| Root::new(object.address(), RootKind::Weak)).collect();
         (!roots.is_empty()).then(|| Self(roots))
     }
 }

@@ -75,7 +75,7 @@ impl Thread {
         let ends_epoch = policy.epoch() != DISABLED
             && policy.revocations.fetch_add(1, Relaxed) % REVOCATIONS_PER_EPOCH == REVOCATIONS_PER_EPOCH - 1;
         self.handshake(
-            Some(owner(word)).filter(|_| !ends_epoch),
+            (!ends_epoch).then_some(owner(word)),
             || true,
             || {
                 let current = LockWord(object.lock_word()).read();

@@ -196,7 +196,7 @@ impl MonitorWord<'_> {
     /// Takes the monitor if it is free, and else raises `flag` for its owner to find.
     pub fn take_or_raise(self, thin: u32, flag: u32) -> bool {
         let change = |word| Some(word | if word & THIN == 0 { thin } else { flag }).filter(|&new| new != word);
-        self.0.fetch_update(AcqRel, Relaxed, change).is_ok_and(|word| word & THIN == 0)
+        self.0.try_update(AcqRel, Relaxed, change).is_ok_and(|word| word & THIN == 0)
     }
 
     pub fn raise(self, bits: u32) {

@@ -36,7 +36,7 @@ impl Translator {
     fn push_result(&mut self, destination: usize, slots: u16) {
         let slot = self.operands.free_slot();
         self.out.set_half(destination, slot);
-        self.out.last_destination = Some(destination).filter(|_| slots > 0);
+        self.out.last_destination = (slots > 0).then_some(destination);
         self.operands.push(Operand::Slot(slot), slots);
     }
 

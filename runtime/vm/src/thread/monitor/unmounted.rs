@@ -104,7 +104,7 @@ impl Monitor {
             thread.set(&IS_NOTIFIED, 1);
             fence(SeqCst);
             let _ =
-                state_of(thread).fetch_update(SeqCst, SeqCst, |it| matches!(it, WAIT | TIMED_WAIT).then_some(BLOCKED));
+                state_of(thread).try_update(SeqCst, SeqCst, |it| matches!(it, WAIT | TIMED_WAIT).then_some(BLOCKED));
             self.queue_entrant(queues, ticket);
         }
     }
