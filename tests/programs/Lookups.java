@@ -77,6 +77,15 @@ public class Lookups extends Check {
         }
         show("call site", sum);
 
+        start(() -> failure("far too many dimensions", () -> Class.forName("[".repeat(60_000) + "I"))).join();
+        MethodHandle collector = MethodHandles.identity(long[].class).asCollector(long[].class, 126);
+        long n = 1;
+        failure("256 slots of arguments", () -> collector.invoke(
+            n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n,
+            n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n,
+            n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n,
+            n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, 0));
+
         byte[] bytes = OwnCopyLoader.bytesOf("LookupsGuest");
         Class<?> hidden = MethodHandles.lookup().defineHiddenClassWithClassData(bytes, "data", true, ClassOption.NESTMATE).lookupClass();
         show("hidden", hidden.isHidden(), hidden.getNestHost(), hidden.getName().replaceAll("0x\\p{XDigit}+", ""), hidden.getCanonicalName(),

@@ -78,8 +78,7 @@ impl<'a> Verifier<'_, 'a> {
         let is_padded = self.byte(3) == 0 && self.byte(4) == 0;
         require(is_padded, "Third and fourth operand bytes of invokedynamic must be zero")?;
         require(!site.name.starts_with(b"<"), INTERNAL_METHOD)?;
-        let (slots, result) = self.pop_arguments(site.descriptor)?;
-        require(slots <= 255, "Too many arguments in method signature")?;
+        let (_, result) = self.pop_arguments(site.descriptor)?;
         self.operate(&[], result)
     }
 
@@ -98,8 +97,8 @@ impl<'a> Verifier<'_, 'a> {
         if kind == InvokeKind::Special && !is_constructor {
             self.check_special_holder(&method, holder)?;
         }
+        // A call with over 255 slots of arguments fails only when it is linked.
         let (slots, result) = self.pop_arguments(method.descriptor)?;
-        require(slots + usize::from(kind != InvokeKind::Static) <= 255, "Too many arguments in method signature")?;
         match kind {
             InvokeKind::Static => {}
             InvokeKind::Special if is_constructor => return self.construct(&method, holder),

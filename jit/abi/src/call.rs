@@ -54,7 +54,7 @@ helpers! {
     /// `()`: the stack check failed. Throws `StackOverflowError` or stops for a safepoint. Its site's
     /// state is the method's entry, before a synchronized method has its lock, and it must unwind.
     Enter,
-    /// `()`: stops for a safepoint.
+    /// `()`: stops for a safepoint, and throws what was sent to the thread.
     Poll,
     /// `(class) -> object`, for an initialized class.
     NewInstance,

@@ -219,8 +219,13 @@ impl Marking {
     /// Shades the roots of the classes reached since the last call, and says whether there were any.
     pub fn shade_new_classes(&mut self, mutators: &mut dyn Mutators) -> bool {
         let classes: Vec<_> = self.markers.iter_mut().flat_map(|marker| marker.new_classes.drain(..)).collect();
+        let epoch = self.markers[0].epoch;
+        // SAFETY: the virtual machine asks about loaded classes.
+        let is_reached = |class| unsafe { Shape::of_class(class) }.is_reached(epoch);
         for &class in &classes {
-            mutators.class_roots(class, &mut |root| self.markers[0].shade::<false>(root.object().unwrap_or(0)));
+            mutators.class_roots(class, &is_reached, &mut |root| {
+                self.markers[0].shade::<false>(root.object().unwrap_or(0))
+            });
         }
         !classes.is_empty()
     }

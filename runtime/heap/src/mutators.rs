@@ -12,8 +12,8 @@ pub trait Mutators {
     fn stack_roots(&mut self, visit: &mut dyn FnMut(&mut usize));
 
     /// Visits the `Owned` roots that `class` keeps alive. Marking asks once for each class that it reaches: through
-    /// an instance, a mirror or [`Self::live_classes`].
-    fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root));
+    /// an instance, a mirror or [`Self::live_classes`]. A root may also wait for other classes to be reached.
+    fn class_roots(&mut self, class: u32, is_reached: &dyn Fn(u32) -> bool, visit: &mut dyn FnMut(Root));
 
     /// Visits the classes that are alive without any object: those that running code belongs to or names.
     /// Concurrent marking asks at its start and at its end.

@@ -91,20 +91,18 @@ pub fn find_byte(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32
 
 #[inline(always)]
 pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, mut from: usize) -> Option<i32> {
-    /// Below this, building a searcher costs more than it saves.
-    const SHORT: usize = 256;
+    /// Building a searcher costs about as much as this many false starts.
+    const FALSE_STARTS: usize = 8;
     let (all, wanted) = (text.read::<u8>(0, length)?, wanted.read::<u8>(0, wanted_length)?);
     let ((&first, rest), end) = (wanted.split_first()?, (length + 1).saturating_sub(wanted_length));
-    if length.saturating_sub(from) >= SHORT && !rest.is_empty() {
-        return Some(memchr::memmem::find(&all[from..], wanted).map_or(-1, |index| (from + index) as i32));
-    }
-    while let Some(index) = position(text, first, from.min(end), end)? {
+    for _ in 0..FALSE_STARTS {
+        let Some(index) = position(text, first, from.min(end), end)? else { return Some(-1) };
         if rest.iter().zip(&all[index + 1..]).all(|(a, b)| a == b) {
             return Some(index as i32);
         }
         from = index + 1;
     }
-    Some(-1)
+    Some(memchr::memmem::find(&all[from..], wanted).map_or(-1, |index| (from + index) as i32))
 }
 
 #[inline(always)]

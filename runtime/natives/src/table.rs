@@ -188,9 +188,8 @@ table! {
         // Linux gives ordinary threads no priorities, and Java keeps the number itself.
         "setPriority0" => plain!(|_: Unused, _: i32| ()),
         "stop0" => thread::stop,
-        "suspend0" => thread::suspend,
-        // No thread is ever suspended.
-        "resume0" => nothing_with,
+        "suspend0" => thread::set_suspended::<true>,
+        "resume0" => thread::set_suspended::<false>,
         "interrupt0" => thread::interrupt,
         "setNativeName" => thread::set_native_name,
     }
@@ -393,9 +392,9 @@ table! {
 
     "java/lang/Math" {
         "sqrt" => plain!(|value: f64| value.sqrt()),
-        "sin" => plain!(|value: f64| value.sin()),
-        "cos" => plain!(|value: f64| value.cos()),
-        "tan" => plain!(|value: f64| value.tan()),
+        "sin" => plain!(|value: f64| intrinsics::sin(value)),
+        "cos" => plain!(|value: f64| intrinsics::cos(value)),
+        "tan" => plain!(|value: f64| intrinsics::tan(value)),
         "log" => plain!(|value: f64| value.ln()),
         "log10" => plain!(|value: f64| value.log10()),
         "exp" => plain!(|value: f64| value.exp()),

@@ -129,8 +129,13 @@ pub fn end(thread: &mut Thread) {
         let (class, name) = (failure.get(thread).class(), name_of(object.get(thread)));
         eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
     }
-    let _ = EXIT.call(thread, &[object.into()]);
-    thread.take_exception();
+    // `Thread.stop` may cut it short.
+    for _ in 0..3 {
+        if EXIT.call(thread, &[object.into()]).is_ok() {
+            break;
+        }
+        thread.take_exception();
+    }
     rjit_jvmti::thread_ends(thread);
     thread.synchronized(object, |thread| {
         thread.peer().set_status(thread, Status::Terminated);

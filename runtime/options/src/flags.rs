@@ -118,11 +118,11 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
         flags! { true:
             ["-D"] Joined("KEY=VALUE"), "Set a system property.",
                 |o, text| { let (key, value) = split_at_equals(text); o.set_property(key, value.unwrap_or_default()) };
-            ["-Xmx"] Joined("SIZE"), "The largest heap, such as 512m or 2g. By default, a quarter of memory.",
+            ["-Xmx", "-mx"] Joined("SIZE"), "The largest heap, such as 512m or 2g. By default, a quarter of memory.",
                 |o, text| o.max_heap = Some(size(text)?);
-            ["-Xms"] Joined("SIZE"), "The heap that may be used before memory is saved.", |o, text| o.initial_heap = Some(size(text)?);
+            ["-Xms", "-ms"] Joined("SIZE"), "The heap that may be used before memory is saved.", |o, text| o.initial_heap = Some(size(text)?);
             ["-Xmn"] Joined("SIZE"), "A fixed size for the young generation.", |o, text| o.young_size = Some(size(text)?);
-            ["-Xss"] Joined("SIZE"), "The stack size of each thread.", |o, text| set_stack_size(o, size(text)?)?;
+            ["-Xss", "-ss"] Joined("SIZE"), "The stack size of each thread.", |o, text| set_stack_size(o, size(text)?)?;
             ["-ea", "-enableassertions"] Qualified("CLASS|PACKAGE..."), "Enable assertions.", |o, scope| assert_in(o, scope, true);
             ["-da", "-disableassertions"] Qualified("CLASS|PACKAGE..."), "Disable assertions.", |o, scope| assert_in(o, scope, false);
             ["-esa", "-enablesystemassertions"] Switch, "Enable assertions in boot classes.", |o, _| o.assertions.system = true;

@@ -16,9 +16,9 @@ pub fn address_of(leaf: Leaf) -> usize {
     let routine = match leaf {
         Leaf::FloatRemainder => float_remainder as *const (),
         Leaf::DoubleRemainder => math!(std::ops::Rem::rem, x, y),
-        Leaf::Sin => math!(f64::sin, x),
-        Leaf::Cos => math!(f64::cos, x),
-        Leaf::Tan => math!(f64::tan, x),
+        Leaf::Sin => intrinsics::sin as *const (),
+        Leaf::Cos => intrinsics::cos as *const (),
+        Leaf::Tan => intrinsics::tan as *const (),
         Leaf::Log => math!(f64::ln, x),
         Leaf::Log10 => math!(f64::log10, x),
         Leaf::Exp => math!(f64::exp, x),

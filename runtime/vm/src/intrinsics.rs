@@ -9,6 +9,19 @@ pub extern "C" fn pow(base: f64, exponent: f64) -> f64 {
     }
 }
 
+/// Past this, the C library may reduce an angle too roughly to stay within the one ulp that Java allows.
+const LARGE_ANGLE: f64 = 1e8;
+
+macro_rules! of_angles {
+    ($($name:ident)*) => {$(
+        pub extern "C" fn $name(angle: f64) -> f64 {
+            if angle.abs() < LARGE_ANGLE { angle.$name() } else { libm::$name(angle) }
+        }
+    )*};
+}
+
+of_angles!(sin cos tan);
+
 /// A clock's seconds and nanoseconds.
 pub fn read_clock(clock: libc::clockid_t) -> (i64, i64) {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -17,5 +17,10 @@ for plugin in resources compiler surefire; do versions+=("-D$plugin=$(newest $pl
 cp -rs /usr/share/maven-repo ../repository
 mvn --offline --batch-mode -Dmaven.repo.local=../repository "${versions[@]}" test > maven.log || cat maven.log
 grep -oE 'Tests run: [0-9]+, Failures: [0-9]+, Errors: [0-9]+|BUILD [A-Z]+' maven.log
-ant > ant.log || cat ant.log
+# From JDK 24, no VM accepts the security manager that the script asks for.
+if $JAVA -Djava.security.manager=allow -version &> /dev/null; then
+    ant > ant.log || cat ant.log
+else
+    "$JAVA_HOME/bin/java" -cp /usr/share/ant/lib/ant-launcher.jar -Dant.home=/usr/share/ant org.apache.tools.ant.launch.Launcher > ant.log || cat ant.log
+fi
 grep -oE 'Tests run: [0-9]+, Failures: [0-9]+, Errors: [0-9]+|BUILD [A-Z]+' ant.log

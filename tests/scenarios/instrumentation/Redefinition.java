@@ -153,7 +153,9 @@ public class Redefinition {
         refusals();
         race(subject);
         WeakReference<Class<?>> dropped = redefineAndDrop();
-        for (int attempt = 0; attempt < 10 && dropped.get() != null; attempt++) {
+        // A compilation that is under way keeps its classes.
+        for (int attempt = 0; attempt < 100 && dropped.get() != null; attempt++) {
+            Thread.sleep(attempt);
             System.gc();
         }
         System.out.println("unloaded: " + (dropped.get() == null));

@@ -252,7 +252,7 @@ impl Mutators for Vm {
         self.stack.iter_mut().for_each(visit);
     }
 
-    fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root)) {
+    fn class_roots(&mut self, class: u32, _: &dyn Fn(u32) -> bool, visit: &mut dyn FnMut(Root)) {
         self.owned_roots.get(&class).into_iter().flatten().copied().for_each(visit);
     }
 

@@ -56,17 +56,26 @@ pub fn interrupt(thread: &mut Thread, target: Handle) {
     threads::peer_of(target.get(thread)).inspect(|peer| peer.interrupt());
 }
 
-/// A thread can stop itself, but no exception is ever sent to another.
-pub fn stop(thread: &mut Thread, target: Handle, throwable: Handle) -> JResult<()> {
-    match threads::peer_of(target.get(thread)) {
-        None => Ok(()),
-        Some(peer) if Arc::ptr_eq(&peer, thread.peer()) => Err(thread.throw_object(throwable)),
-        Some(_) => Err(crate::unsupported(thread, "Thread.stop on another thread")),
+/// Runs `action` on a live thread while that is stopped.
+fn with_stopped(thread: &mut Thread, target: Handle, action: impl FnOnce(&Thread, &Thread)) {
+    if let Some(peer) = threads::peer_of(target.get(thread)) {
+        thread.stop_the_world(|thread, world| {
+            world.threads().find(|other| Arc::ptr_eq(other.peer(), &peer)).map(|other| action(thread, other))
+        });
     }
 }
 
-pub fn suspend(thread: &mut Thread, _: Unused) -> JResult<()> {
-    Err(crate::unsupported(thread, "Thread.suspend"))
+pub fn stop(thread: &mut Thread, target: Handle, throwable: Handle) -> JResult<()> {
+    if thread.java_thread() == Some(target.get(thread)) {
+        return Err(thread.throw_object(throwable));
+    }
+    with_stopped(thread, target, |thread, other| other.send_exception(throwable.get(thread)));
+    Ok(())
+}
+
+pub fn set_suspended<const IS_SUSPENDED: bool>(thread: &mut Thread, target: Handle) {
+    with_stopped(thread, target, |_, other| other.set_suspended(IS_SUSPENDED));
+    thread.poll();
 }
 
 /// Like HotSpot, this renames only the current thread for the operating system.

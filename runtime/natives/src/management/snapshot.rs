@@ -34,6 +34,7 @@ pub struct Snapshot {
     /// A [`Status`].
     pub status: i32,
     pub is_in_native: bool,
+    pub is_suspended: bool,
     pub frames: Vec<JavaFrame>,
     /// Each with the index of the frame that locked it, or `None` if JNI did.
     pub monitors: Vec<(Option<usize>, Handle)>,
@@ -113,6 +114,7 @@ impl Snapshot {
             id: object.get(&ID),
             peer: Arc::clone(other.peer()),
             status,
+            is_suspended: other.peer().is_suspended(),
             is_in_native: status == Status::Runnable as i32 && other.is_stopped() && is_in_native_method,
             frames,
             monitors,

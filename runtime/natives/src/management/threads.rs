@@ -26,6 +26,7 @@ known_methods! {
 }
 
 /// Added to the status of a thread that runs native code.
+const SUSPENDED: i32 = 0x0010_0000;
 const IN_NATIVE: i32 = 0x40_0000;
 /// The answer for a thread that is not alive, or a figure that is not measured.
 const UNKNOWN: i64 = -1;
@@ -79,7 +80,10 @@ fn new_info(thread: &mut Thread, snapshot: &Snapshot) -> JResult<Handle> {
     let depths: Vec<_> = monitors.iter().map(|held| held.0.map_or(-1, |depth| depth as i32)).collect();
     let arguments = [
         snapshot.object.into(),
-        (snapshot.status | if snapshot.is_in_native { IN_NATIVE } else { 0 }).into(),
+        (snapshot.status
+            | if snapshot.is_in_native { IN_NATIVE } else { 0 }
+            | if snapshot.is_suspended { SUSPENDED } else { 0 })
+        .into(),
         snapshot.awaited.into(),
         snapshot.owner.into(),
         Value::Long(peer.blocked_count.load(Relaxed) as i64),

@@ -1,7 +1,7 @@
 //! Turns an access beyond the end of a mapped file into `InternalError`, in any tier.
 //!
 //! The faulting instruction has to finish, so a page of zeros stands in for the file's page. The thread's next
-//! method entry puts the file's page back and throws. Like HotSpot's, the error thus comes a little late.
+//! method entry or back edge puts the file's page back and throws. Like HotSpot's, the error thus comes a little late.
 
 use std::cell::Cell;
 

@@ -329,10 +329,12 @@ impl Overrider<'_> {
     }
 
     /// Overriding is transitive, so it is enough to reach any method that the entry has held.
+    /// Before version 51 only the latest counts.
     fn can_override(&self, index: u32) -> bool {
         let ancestors =
             self.superclass.into_iter().flat_map(Class::ancestry).take_while(|class| index < class.vtable_length);
         ancestors
+            .take(if self.file.version.major < 51 { 1 } else { usize::MAX })
             .map(|class| class.virtual_method(index))
             .any(|method| method.is(access::PUBLIC | access::PROTECTED) || (self.shares_package_with)(method.class()))
     }

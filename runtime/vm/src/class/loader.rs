@@ -134,11 +134,13 @@ impl Loader {
 
     /// The class that this loader already knows by `name`, which may be an array's. Nothing is loaded or made.
     pub fn find_loaded(&self, name: &[u8]) -> Option<&'static Class> {
-        let Some(component) = name.strip_prefix(b"[") else {
-            return self.classes.read().find(xxh3_64(name), |class| class.name == name).copied();
-        };
-        let primitive = || primitive_named(component);
-        descriptor::class_name(component).map_or_else(primitive, |name| self.find_loaded(name))?.existing_array_class()
+        let (dimensions, element) = name.split_at(name.iter().take_while(|&&byte| byte == b'[').count());
+        let find = |name: &[u8]| self.classes.read().find(xxh3_64(name), |class| class.name == name).copied();
+        if dimensions.is_empty() {
+            return find(name);
+        }
+        let element = descriptor::class_name(element).map_or_else(|| primitive_named(element), find)?;
+        dimensions.iter().try_fold(element, |class, _| class.existing_array_class())
     }
 
     /// Loads a class or array class by its internal name. The boot loader answers `None` for one that it

@@ -9,13 +9,15 @@ use crate::thread::safepoint::World;
 use crate::{code, counters, metadata, vm};
 
 impl Class {
-    /// The roots that are strong only while this class is reachable.
-    pub(crate) fn visit_owned_roots(&self, visit: &mut dyn FnMut(Root)) {
+    /// The roots that are strong only while this class is reachable. Code goes with any one of its classes,
+    /// so its constants wait for them all. Otherwise one class would keep the others alive through them.
+    pub(crate) fn visit_owned_roots(&self, is_reached: &dyn Fn(u32) -> bool, visit: &mut dyn FnMut(Root)) {
         if self.is_unloadable {
             visit(self.mirror);
             self.existing_array_class().inspect(|array| visit(array.mirror));
             let ties = self.ties.lock();
-            ties.roots.iter().chain(ties.code.iter().flat_map(|code| &code.objects)).copied().for_each(visit);
+            let live = ties.code.iter().filter(|code| code.unloadable_classes().all(|it| is_reached(it.address())));
+            ties.roots.iter().chain(live.flat_map(|code| &code.objects)).copied().for_each(visit);
         }
     }
 

@@ -27,12 +27,12 @@ unsafe fn dispatch(thread: &mut Thread, helper: Helper) -> JResult<u64> {
     match helper {
         Helper::Enter => {
             thread.poll_at_entry();
-            thread.deferred_error.take().map_or(Ok(()), |throw| Err(throw(thread)))?;
+            thread.throw_deferred_error()?;
             thread.check_stack().map(|()| 0)
         }
         Helper::Poll => {
             thread.poll();
-            Ok(0)
+            thread.throw_deferred_error().map(|()| 0)
         }
         Helper::NewInstance => address(thread.new_instance(class(first)), thread),
         Helper::NewArray => address(thread.new_array(class(first), second as i32), thread),

@@ -3,7 +3,7 @@
 mod config;
 mod idle;
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
 use rjit_heap::{Cause, CollectionKind, Mutators, Policy, Root, Tlab};
@@ -49,9 +49,9 @@ impl Mutators for Roots<'_> {
         }
     }
 
-    fn class_roots(&mut self, class: u32, visit: &mut dyn FnMut(Root)) {
+    fn class_roots(&mut self, class: u32, is_reached: &dyn Fn(u32) -> bool, visit: &mut dyn FnMut(Root)) {
         // SAFETY: the heap passes the addresses of classes that it has reached.
-        unsafe { metadata::at::<Class>(class) }.visit_owned_roots(visit);
+        unsafe { metadata::at::<Class>(class) }.visit_owned_roots(is_reached, visit);
     }
 
     fn live_classes(&mut self, visit: &mut dyn FnMut(u32)) {
@@ -124,6 +124,10 @@ pub(crate) fn allocate_slowly(thread: &mut Thread, size: usize, has_references: 
     }
     let attempt = |thread: &mut Thread| heap.allocate_slow(&mut thread.tlab, size, has_references);
     let address = attempt(thread).or_else(|| {
+        // Loaders and modules take metadata too, and a young collection frees none.
+        if !thread.is_making_out_of_memory {
+            collect_for_metadata(thread, 0);
+        }
         let causes = [Cause::Allocation { size }, Cause::LastResort { size }];
         let causes = causes.into_iter().take(if thread.is_making_out_of_memory { 0 } else { 2 });
         // Another thread may collect first, and each attempt comes before others can take the room.
@@ -139,19 +143,27 @@ pub(crate) fn allocate_slowly(thread: &mut Thread, size: usize, has_references: 
     address.ok_or_else(|| thread.throw_out_of_memory("Java heap space"))
 }
 
+fn metadata_limit() -> usize {
+    vm().options.max_metaspace.unwrap_or(usize::MAX).min(rjit_abi::layout::space::METADATA.len() / 8 * 7)
+}
+
 /// Classes take little of the heap, so a program that makes many must be made to collect for their sake.
-pub(crate) fn check_metadata_limit(thread: &mut Thread, more: usize) -> JResult<()> {
+fn collect_for_metadata(thread: &mut Thread, more: usize) {
     const FIRST_THRESHOLD: usize = 48 << 20;
-    static THRESHOLD: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(FIRST_THRESHOLD);
-    let limit = vm().options.max_metaspace.unwrap_or(usize::MAX).min(rjit_abi::layout::space::METADATA.len() / 8 * 7);
-    if metadata::used() + more > limit.min(THRESHOLD.load(Relaxed)) {
+    static THRESHOLD: AtomicUsize = AtomicUsize::new(FIRST_THRESHOLD);
+    if metadata::used() + more > THRESHOLD.load(Relaxed).min(metadata_limit()) {
         thread.collect(Cause::Metadata);
-        if metadata::used() + more > limit {
-            thread.collect(Cause::LastResort { size: 0 });
-        }
         THRESHOLD.store((2 * metadata::used()).max(FIRST_THRESHOLD), Relaxed);
     }
-    if metadata::used() + more > limit { Err(thread.throw_out_of_memory("Metaspace")) } else { Ok(()) }
+}
+
+pub(crate) fn check_metadata_limit(thread: &mut Thread, more: usize) -> JResult<()> {
+    collect_for_metadata(thread, more);
+    let fits = || metadata::used() + more <= metadata_limit();
+    if !fits() {
+        thread.collect(Cause::LastResort { size: 0 });
+    }
+    if fits() { Ok(()) } else { Err(thread.throw_out_of_memory("Metaspace")) }
 }
 
 impl Thread {

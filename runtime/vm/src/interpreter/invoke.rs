@@ -93,7 +93,7 @@ unsafe extern "C" fn enter_slowly(
         Err(translation) => translation,
     };
     let is_full = callee.0 as usize + translation.frame_size as usize > thread.interpreter.limit;
-    if let Some(throw) = if is_full { Some(Thread::throw_stack_overflow as _) } else { thread.deferred_error.take() } {
+    if let Some(throw) = if is_full { Some(Thread::throw_stack_overflow as _) } else { thread.take_deferred_error() } {
         thread.interpreter.top = InterpretedFrame::at(op, slots);
         return slow::raise(throw(thread));
     }

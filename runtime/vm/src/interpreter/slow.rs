@@ -237,6 +237,7 @@ slow_handlers! {
     #[cold]
     fn poll_in_loop(at, thread) {
         thread.poll();
+        thread.throw_deferred_error()?;
         at.go_to(thread, at.op.target(X))
     }
 

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use rjit_classfile::flow::{Blocks, Liveness, SlotKinds};
+use rjit_classfile::flow::{Blocks, SlotKinds};
 use rjit_classfile::{Bci, Kind};
 
 use super::op::Op;
@@ -22,7 +22,7 @@ pub(super) struct Position {
     pub bci: Bci,
 }
 
-/// The slots that hold live references, by bytecode and by whether its call is in progress.
+/// The slots that hold references, by bytecode and by whether its call is in progress.
 type ReferenceMaps = HashMap<(Bci, bool), Box<[u32]>>;
 
 /// The operations follow it in memory.
@@ -107,7 +107,8 @@ impl Translation {
         slots.filter(|&(_, kind)| kind == Kind::Reference).map(|(slot, _)| slot).collect()
     }
 
-    /// The live locals that hold references, and wherever the translation keeps those on the operand stack.
+    /// The locals that hold references, and wherever the translation keeps those on the operand stack. A local
+    /// that is never read again counts too: under HotSpot's interpreter it does, and programs rely on that.
     fn references_at(&self, bci: Bci, is_in_call: bool) -> Box<[u32]> {
         let (member, pool) = (self.method.member(), self.method.source().pool());
         let blocks =
@@ -118,10 +119,8 @@ impl Translation {
             let pops = self.method.instruction_at(bci).stack_effect(pool).map_or(0, |effect| effect.pops);
             kinds.stack.truncate(kinds.stack.len() - usize::from(pops));
         }
-        let is_debugged = crate::agent::is_debugged();
-        let live = if is_debugged { Liveness::of_all_assigned(&blocks, &member, pool) } else { Liveness::new(&blocks) }
-            .before(bci);
-        let locals = live.iter().filter(|&local| kinds.locals[usize::from(local)] == Some(Kind::Reference));
+        let locals =
+            (0..).zip(&kinds.locals).filter_map(|(local, &kind)| (kind == Some(Kind::Reference)).then_some(local));
         let operands = translate::operands_before(self.method, &blocks, self.style, bci).into_iter().zip(&kinds.stack);
         let operands = operands.filter_map(|operand| match operand {
             (Operand::Slot(slot), Some(Kind::Reference)) => Some(slot),

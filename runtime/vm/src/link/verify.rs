@@ -20,7 +20,8 @@ pub(crate) fn parse(thread: &Thread, bytes: &'static [u8], loader: &Loader) -> R
     rjit_classfile::check_version(bytes, vm().jdk.class_file_version(), vm().options.enable_preview)?;
     let file = ClassFile::parse(bytes)?;
     if !is_trusted(loader) {
-        let names = if loader.kind() == LoaderKind::Custom { Names::Strict } else { Names::Lenient };
+        let is_strict = loader.kind() == LoaderKind::Custom || vm().options.verification == Verification::All;
+        let names = if is_strict { Names::Strict } else { Names::Lenient };
         super::remembered::check_format(thread, &file, names)?;
     }
     Ok(file)

@@ -69,6 +69,8 @@ pub struct Peer {
     pub(super) java_thread: OnceLock<Global>,
     /// The monitor that the thread is entering or waiting on, or 0.
     pub(super) awaited_monitor: AtomicU32,
+    /// What `Thread.stop` gave, until the thread throws it.
+    pub(super) sent_exception: Mutex<Option<Global>>,
     is_suspended: Mutex<bool>,
     resumed: Condvar,
     index: u32,
@@ -115,6 +117,7 @@ impl Peer {
             os_id: AtomicU32::new(0),
             java_thread: OnceLock::new(),
             awaited_monitor: AtomicU32::new(0),
+            sent_exception: Mutex::new(None),
             is_suspended: Mutex::new(false),
             resumed: Condvar::new(),
             index,
@@ -186,12 +189,14 @@ impl Thread {
         result
     }
 
+    /// Whether a wait is to end.
     pub fn is_interrupted(&self) -> bool {
-        self.carrier_thread().is_some_and(|object| object.get(&INTERRUPTED) != 0)
+        self.deferred_error.get().is_some() || self.carrier_thread().is_some_and(|object| object.get(&INTERRUPTED) != 0)
     }
 
     /// If the thread is interrupted, clears that and throws `InterruptedException`.
     pub fn check_interrupt(&mut self, message: Option<&str>) -> JResult<()> {
+        self.throw_deferred_error()?;
         let Some(object) = self.carrier_thread().filter(|_| self.is_interrupted()) else { return Ok(()) };
         object.set(&INTERRUPTED, 0);
         Err(match message {

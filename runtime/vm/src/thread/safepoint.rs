@@ -14,14 +14,16 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::protocol::{HANDSHAKING, IN_C, RUNNING, STOPPED, Signals, await_all};
-use crate::Thread;
+use crate::object::Global;
+use crate::{Obj, Thread};
 
 /// The bits of the poll word.
 const WORLD: u32 = 1;
 const HANDSHAKE: u32 = 2;
-const SUSPENSION: u32 = 8;
-
 const SAMPLE: u32 = 4;
+const SUSPENSION: u32 = 8;
+/// It stays set past the safepoints that cannot throw.
+const DEFERRED_ERROR: u32 = 16;
 
 struct Registered(NonNull<Thread>);
 
@@ -179,10 +181,30 @@ impl Thread {
         self.poll();
     }
 
-    /// Makes the next method entry throw. A signal handler may call this on its own thread.
+    /// Makes the next method entry, back edge or wait throw. The thread is stopped, or is the caller, which may be
+    /// a signal handler.
     pub fn defer_error(&self, throw: fn(&mut Thread) -> crate::Thrown) {
         self.deferred_error.set(Some(throw));
-        self.request(0);
+        self.request(DEFERRED_ERROR);
+    }
+
+    pub(crate) fn take_deferred_error(&self) -> Option<super::Throw> {
+        self.deferred_error.take().inspect(|_| self.signals().withdraw(DEFERRED_ERROR))
+    }
+
+    #[inline]
+    pub(crate) fn throw_deferred_error(&mut self) -> crate::JResult<()> {
+        self.take_deferred_error().map_or(Ok(()), |throw| Err(throw(self)))
+    }
+
+    /// As `Thread.stop` does, for a thread that is stopped.
+    pub fn send_exception(&self, exception: Obj<'_>) {
+        *self.peer().sent_exception.lock() = Some(Global::new(exception));
+        self.defer_error(|thread| {
+            let sent = thread.peer().sent_exception.lock().take().expect("it was sent with the request");
+            thread.throw_object(sent.handle())
+        });
+        self.peer().interrupt();
     }
 
     /// Makes the thread show itself to the watcher at its next safepoint. A signal handler may call this.
@@ -190,7 +212,7 @@ impl Thread {
         self.request(SAMPLE);
     }
 
-    /// For an agent: makes the thread stay at its next poll, or on its way back from native code, or go on from there.
+    /// Makes the thread stay at its next poll, or on its way back from native code, or go on from there.
     pub fn set_suspended(&self, is_suspended: bool) {
         if is_suspended {
             self.request(SUSPENSION)
@@ -246,7 +268,7 @@ impl Thread {
         // C code reads `errno` after JNI calls that release things, and waiting for a lock may set it.
         // SAFETY: the place is this thread's own.
         let errno = unsafe { *libc::__errno_location() };
-        while let requests @ 1.. = self.signals().requests() {
+        while let requests @ 1.. = self.signals().requests() & !DEFERRED_ERROR {
             if requests == SAMPLE {
                 self.signals().withdraw(SAMPLE);
                 crate::watcher::WATCHER.get().inspect(|watcher| watcher.sample(self));
