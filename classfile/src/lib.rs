@@ -34,7 +34,7 @@ pub use code::{Code, Handler};
 pub use decode::{DecodeError, Decoded, Instructions, decode, decode_inline, mnemonic};
 pub use descriptor::{JavaType, Kind, MethodDescriptor};
 pub use error::{FormatError, FormatErrorKind};
-pub use format::{Names, check_format, check_version};
+pub use format::{check_format, check_version};
 pub use instruction::{Bci, BinaryOp, Condition, Instruction, InvokeKind, Shuffle, StackEffect, Switch};
 pub use null_pointer::null_pointer_message;
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, ReferenceKind, Tag};

@@ -105,10 +105,10 @@ fn check_flow(file: &ClassFile, method: &Member, code: Code) {
     }
 }
 
-fn check(bytes: &[u8], classes: &Classes, names: Names) -> Result<(), VerifyError> {
+fn check(bytes: &[u8], classes: &Classes) -> Result<(), VerifyError> {
     let malformed = |error: FormatError| VerifyError::Malformed(error.to_string());
     let file = ClassFile::parse(bytes).map_err(malformed)?;
-    check_format(&file, names).map_err(malformed)?;
+    check_format(&file).map_err(malformed)?;
     verify(&file, &mut Asking { classes, asker: &file })?;
     file.methods().for_each(|method| method.code(&file.pool).into_iter().for_each(|it| check_flow(&file, &method, it)));
     Ok(())
@@ -125,14 +125,9 @@ fn every_class_is_accepted() {
     let classes = Classes::new(more.iter().chain(&*JDK));
     assert!(JDK.len() > 20_000);
     for bytes in &*JDK {
-        assert_eq!(
-            check(bytes, &classes, Names::Strict),
-            Ok(()),
-            "{}",
-            mutf8::to_str(ClassFile::parse(bytes).unwrap().name)
-        );
+        assert_eq!(check(bytes, &classes), Ok(()), "{}", mutf8::to_str(ClassFile::parse(bytes).unwrap().name));
     }
-    let errors = more.iter().filter_map(|bytes| check(bytes, &classes, Names::Lenient).err());
+    let errors = more.iter().filter_map(|bytes| check(bytes, &classes).err());
     assert_eq!(errors.filter(|error| *error != VerifyError::LoadFailed).collect::<Vec<_>>(), []);
 }
 
@@ -140,7 +135,7 @@ fn every_class_is_accepted() {
 fn inference_accepts_what_stack_maps_prove() {
     let (classes, mut inferred) = (Classes::new(&*JDK), 0);
     for bytes in &*JDK {
-        match check(&as_version_49(bytes), &classes, Names::Strict) {
+        match check(&as_version_49(bytes), &classes) {
             Ok(()) => inferred += 1,
             Err(VerifyError::Rejected(message)) => assert!(message.contains("constant pool entry"), "{message}"),
             Err(error) => assert!(matches!(error, VerifyError::Malformed(_)), "{error:?}"),
@@ -160,7 +155,7 @@ fn damaged_classes_are_refused_or_sound() {
             let place = random.usize(8..bytes.len()).max(random.usize(8..bytes.len()));
             bytes[place] = [random.u8(..), random.u8(168..170), bytes[place].wrapping_add(1)][random.usize(..3)];
         }
-        outcomes[match check(&bytes, &classes, Names::Lenient) {
+        outcomes[match check(&bytes, &classes) {
             Ok(()) => 0,
             Err(VerifyError::Malformed(_)) => 1,
             Err(_) => 2,

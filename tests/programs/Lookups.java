@@ -91,6 +91,9 @@ public class Lookups extends Check {
         show("hidden", hidden.isHidden(), hidden.getNestHost(), hidden.getName().replaceAll("0x\\p{XDigit}+", ""), hidden.getCanonicalName(),
             hidden.arrayType().getName().replaceAll("0x\\p{XDigit}+", ""), ((Supplier<?>) hidden.getDeclaredConstructor().newInstance()).get());
         failure("hidden by name", () -> Class.forName(hidden.getName()));
+        var latin1 = java.nio.charset.StandardCharsets.ISO_8859_1;
+        byte[] misnamed = new String(bytes, latin1).replace("getMethodName", "get;ethodName").getBytes(latin1);
+        failure("an illegal name on the class path", () -> MethodHandles.lookup().defineClass(misnamed));
         show("defined", MethodHandles.lookup().defineClass(bytes) == Class.forName("LookupsGuest"));
         failure("defined twice", () -> MethodHandles.lookup().defineClass(bytes));
     }

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::names::variable;
 use super::{Checked, Checker, duplicate, require};
 use crate::access::FINAL;
 use crate::attributes::{Attributes, BootstrapMethod, EnclosingMethod, InnerClass};
@@ -165,7 +166,7 @@ impl<'a> Checker<'_, 'a> {
         for (indices, attributes) in components {
             indices.iter().try_for_each(|&index| self.index_in(name, index, Tag::Utf8))?;
             let [name, descriptor] = indices.map(|index| self.file.pool.utf8(index).unwrap_or_default());
-            self.variable("Field", name, descriptor)?;
+            variable(name, descriptor)?;
             self.each_attribute(attributes, "record", |name, contents| self.common_attribute(name, contents))?;
         }
         Ok(())

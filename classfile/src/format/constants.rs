@@ -1,6 +1,6 @@
 //! Checks that each constant is well formed and refers to constants of the right kinds.
 
-use super::names::{is_method_descriptor, signature};
+use super::names::{class_name, is_method_descriptor, signature, variable};
 use super::{Checked, Checker, require};
 use crate::error::{FormatError, malformed};
 use crate::mutf8;
@@ -28,13 +28,13 @@ impl<'a> Checker<'_, 'a> {
                     require!(is_legal, "Illegal UTF8 string in constant pool in class file %s");
                 }
                 Tag::Integer | Tag::Float | Tag::Long | Tag::Double => {}
-                Tag::Class => self.class_name(self.text(first)?)?,
+                Tag::Class => class_name(self.text(first)?)?,
                 Tag::String => drop(self.text(first)?),
                 Tag::NameAndType => {
                     let (name, descriptor) = (self.text(first)?, self.text(second)?);
                     match descriptor {
                         [b'(', ..] => self.method_name_and_type(name, descriptor)?,
-                        _ => self.variable("Field", name, descriptor)?,
+                        _ => variable(name, descriptor)?,
                     }
                 }
                 Tag::Field | Tag::Method | Tag::InterfaceMethod => {

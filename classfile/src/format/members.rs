@@ -1,5 +1,6 @@
 //! Checks fields, methods and method bodies.
 
+use super::names::variable;
 use super::{Checked, Checker, duplicate, require};
 use crate::access::*;
 use crate::attributes::{LineNumber, LocalVariable};
@@ -35,7 +36,7 @@ impl<'a> Checker<'_, 'a> {
                 false => has_one_visibility(flags) && flags & (FINAL | VOLATILE) != FINAL | VOLATILE,
             };
             require!(is_legal, "Illegal field modifiers in class %s: 0x{flags:X}");
-            self.variable("Field", field.name, field.descriptor)?;
+            variable(field.name, field.descriptor)?;
             self.each_attribute(field.attributes, "field", |name, contents| match name {
                 b"ConstantValue" if field.is(STATIC) => self.constant_value(&field, contents).map(|()| true),
                 _ => self.common_attribute(name, contents),
@@ -173,7 +174,7 @@ impl<'a> Checker<'_, 'a> {
             };
             let (name, descriptor) = (text(name, "Name")?, text(descriptor, "Signature")?);
             let descriptor = if is_generic { b"I" } else { descriptor };
-            self.variable("Field", name, descriptor)?;
+            variable(name, descriptor)?;
             let fits = slot.checked_add(JavaType::of(descriptor).slots()).is_some_and(|end| end <= code.max_locals);
             require!(fits, "Invalid index {slot} in {table} in class file %s");
         }

@@ -49,23 +49,14 @@ pub fn check_version(bytes: &[u8], newest: u16, preview_is_enabled: bool) -> Che
     Err(FormatError::of_kind(FormatErrorKind::UnsupportedClassVersion, format_args!("{message}")))
 }
 
-/// How closely the names of classes and members are checked. Descriptors always are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Names {
-    Strict,
-    /// Any name will do, as HotSpot allows on the class path.
-    Lenient,
-}
-
 struct Checker<'c, 'a> {
     file: &'c ClassFile<'a>,
     major: u16,
-    names: Names,
 }
 
 /// Checks all that [`ClassFile::parse`] did not.
-pub fn check_format(file: &ClassFile, names: Names) -> Checked {
-    let checker = Checker { file, major: file.version.major, names };
+pub fn check_format(file: &ClassFile) -> Checked {
+    let checker = Checker { file, major: file.version.major };
     checker.class_flags(file.access)?;
     let bootstraps_needed = checker.constants()?;
     checker.supertypes()?;

@@ -1,6 +1,6 @@
 //! The grammar of names and descriptors (JVMS 4.2 and 4.3).
 
-use super::{Checked, Checker, Names, require};
+use super::{Checked, Checker, require};
 use crate::descriptor::{JavaType, MethodDescriptor};
 use crate::mutf8::to_str;
 
@@ -36,27 +36,22 @@ pub(super) fn is_method_descriptor(descriptor: &[u8]) -> bool {
         && matches!(parameters.rest(), [b')', result @ ..] if result == b"V" || is_field_descriptor(result))
 }
 
+pub(super) fn class_name(name: &[u8]) -> Checked {
+    let is_legal = if name.starts_with(b"[") { is_field_descriptor(name) } else { is_class_name(name) };
+    require!(is_legal, "Illegal class name \"{}\" in class file %s", to_str(name));
+    Ok(())
+}
+
+pub(super) fn variable(name: &[u8], descriptor: &[u8]) -> Checked {
+    require!(is_unqualified(name), "Illegal field name \"{}\" in class %s", to_str(name));
+    signature(is_field_descriptor(descriptor), "Field", name, descriptor)
+}
+
 impl Checker<'_, '_> {
-    pub(super) fn class_name(&self, name: &[u8]) -> Checked {
-        let is_legal = match name {
-            [b'[', ..] => is_field_descriptor(name),
-            _ => self.names == Names::Lenient || is_class_name(name),
-        };
-        require!(is_legal, "Illegal class name \"{}\" in class file %s", to_str(name));
-        Ok(())
-    }
-
-    /// `what` is how the message names the thing with this name and type.
-    pub(super) fn variable(&self, what: &str, name: &[u8], descriptor: &[u8]) -> Checked {
-        let is_legal = self.names == Names::Lenient || is_unqualified(name);
-        require!(is_legal, "Illegal field name \"{}\" in class %s", to_str(name));
-        signature(is_field_descriptor(descriptor), what, name, descriptor)
-    }
-
     pub(super) fn method_name_and_type(&self, name: &[u8], descriptor: &[u8]) -> Checked {
         let is_initializer = name == b"<init>" || name == b"<clinit>";
         let is_plain = || is_unqualified(name) && !name.iter().any(|byte| matches!(byte, b'<' | b'>'));
-        let is_legal = is_initializer || self.names == Names::Lenient || is_plain();
+        let is_legal = is_initializer || is_plain();
         require!(is_legal, "Illegal method name \"{}\" in class %s", to_str(name));
         let suits_name = match name {
             b"<clinit>" if self.major >= 51 => descriptor == b"()V",

@@ -116,8 +116,7 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
     (
         "The VM",
         flags! { true:
-            ["-D"] Joined("KEY=VALUE"), "Set a system property.",
-                |o, text| { let (key, value) = split_at_equals(text); o.set_property(key, value.unwrap_or_default()) };
+            ["-D"] Joined("KEY=VALUE"), "Set a system property.", |o, text| define(o, text)?;
             ["-Xmx", "-mx"] Joined("SIZE"), "The largest heap, such as 512m or 2g. By default, a quarter of memory.",
                 |o, text| o.max_heap = Some(size(text)?);
             ["-Xms", "-ms"] Joined("SIZE"), "The heap that may be used before memory is saved.", |o, text| o.initial_heap = Some(size(text)?);
@@ -162,6 +161,18 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
 
 fn size(text: &OsStr) -> Result<usize, String> {
     Value::parse(&text.to_string_lossy())
+}
+
+fn define(options: &mut Options, text: &OsStr) -> Result<(), String> {
+    let (key, value) = split_at_equals(text);
+    let value = value.unwrap_or_default();
+    if (key == "java.ext.dirs" || key == "java.endorsed.dirs") && !value.is_empty() {
+        return Err(
+            "Java has loaded nothing from such folders since release 9; use -cp or --upgrade-module-path".into()
+        );
+    }
+    options.set_property(key, value);
+    Ok(())
 }
 
 fn choose<T: Clone>(text: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {

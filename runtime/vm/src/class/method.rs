@@ -51,15 +51,17 @@ pub enum Annotation {
     Hidden,
     CompiledLambdaForm,
     IntrinsicCandidate,
+    ReservedStackAccess,
 }
 
-const ANNOTATION_TYPES: [&[u8]; 6] = [
+const ANNOTATION_TYPES: [&[u8]; 7] = [
     b"Ljdk/internal/reflect/CallerSensitive;",
     b"Ljdk/internal/vm/annotation/ForceInline;",
     b"Ljdk/internal/vm/annotation/DontInline;",
     b"Ljdk/internal/vm/annotation/Hidden;",
     b"Ljava/lang/invoke/LambdaForm$Compiled;",
     b"Ljdk/internal/vm/annotation/IntrinsicCandidate;",
+    b"Ljdk/internal/vm/annotation/ReservedStackAccess;",
 ];
 const ANNOTATIONS_ARE_READ: u8 = 1 << ANNOTATION_TYPES.len();
 

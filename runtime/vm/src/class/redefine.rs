@@ -8,7 +8,7 @@
 //! current revision. So a redefinition needs to find no reference to a method, only the code that compiled it in.
 
 use parking_lot::Mutex;
-use rjit_classfile::{ClassFile, FormatErrorKind, Names};
+use rjit_classfile::{ClassFile, FormatErrorKind};
 
 use super::compare;
 pub use super::compare::Mismatch;
@@ -197,7 +197,7 @@ impl Class {
 fn parse(bytes: &'static [u8]) -> Result<ClassFile<'static>, Refusal> {
     rjit_classfile::check_version(bytes, vm().jdk.class_file_version(), vm().options.enable_preview)
         .and_then(|()| ClassFile::parse(bytes))
-        .and_then(|file| rjit_classfile::check_format(&file, Names::Lenient).map(|()| file))
+        .and_then(|file| rjit_classfile::check_format(&file).map(|()| file))
         .map_err(|error| match error.kind() {
             FormatErrorKind::UnsupportedClassVersion => Refusal::UnsupportedVersion,
             _ => Refusal::Malformed,

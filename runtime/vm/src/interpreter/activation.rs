@@ -80,13 +80,11 @@ pub(crate) unsafe extern "C" fn called(thread: &mut Thread) -> Exit {
             Ok(code) => return leave_for(thread, method, code),
             Err(translation) => translation,
         };
-        let exit = if thread.interpreter.has_room(translation.frame_size) {
+        let exit = thread.check_interpreter_stack(translation.frame_size).map_or_else(slow::raise, |()| {
             let slots = push_entry(thread, translation);
             arguments::for_each(thread, method, |slot, value| slots.set(slot, *value));
             Exit::Continue
-        } else {
-            slow::raise(thread.throw_stack_overflow())
-        };
+        });
         run(thread, exit)
     }
 }
@@ -149,13 +147,13 @@ pub(crate) unsafe fn call(thread: &mut Thread, method: &'static Method, argument
                 arguments::for_each(thread, method, |slot, value| *value = *arguments.get_unchecked(slot));
                 call_entry(thread, method, code)
             }
-            Err(translation) if thread.interpreter.has_room(translation.frame_size) => {
+            Err(translation) => {
+                thread.check_interpreter_stack(translation.frame_size)?;
                 begin(thread);
                 push_entry(thread, translation).0.copy_from_nonoverlapping(arguments.as_ptr(), arguments.len());
                 arch::enter(thread, Some(resume));
                 thread.check().map(|()| thread.result)
             }
-            Err(_) => Err(thread.throw_stack_overflow()),
         }
     }
 }

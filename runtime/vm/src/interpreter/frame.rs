@@ -187,7 +187,13 @@ impl InterpreterStack {
     /// Whether a frame of `size` bytes fits above the top one.
     #[inline]
     pub fn has_room(&self, size: u32) -> bool {
-        self.top.slots.0 as usize + self.top.size() + size as usize <= self.limit
+        self.shortfall(size) == 0
+    }
+
+    /// By how many bytes it does not.
+    #[inline]
+    pub fn shortfall(&self, size: u32) -> usize {
+        (self.top.slots.0 as usize + self.top.size() + size as usize).saturating_sub(self.limit)
     }
 
     /// Adds a frame with undefined slots, stopped at `start`; with no translation, a boundary frame.

@@ -92,10 +92,10 @@ unsafe extern "C" fn enter_slowly(
         }
         Err(translation) => translation,
     };
-    let is_full = callee.0 as usize + translation.frame_size as usize > thread.interpreter.limit;
-    if let Some(throw) = if is_full { Some(Thread::throw_stack_overflow as _) } else { thread.take_deferred_error() } {
-        thread.interpreter.top = InterpretedFrame::at(op, slots);
-        return slow::raise(throw(thread));
+    let excess = (callee.0 as usize + translation.frame_size as usize).saturating_sub(thread.interpreter.limit);
+    thread.interpreter.top = InterpretedFrame::at(op, slots);
+    if let Err(thrown) = if excess > 0 { thread.overflow(excess) } else { thread.throw_deferred_error() } {
+        return slow::raise(thrown);
     }
     thread.interpreter.top = InterpretedFrame::in_call(end, slots);
     thread.interpreter.push_at(callee, Some(translation), |slots| InterpretedFrame::at(translation.first_op(), slots));

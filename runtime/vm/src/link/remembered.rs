@@ -4,7 +4,7 @@
 //! so those questions are asked again, in their order: the same classes load, and if any answer differs the
 //! verifier runs after all.
 
-use rjit_classfile::{ClassFile, FormatError, Hierarchy, LoadFailed, MemberRef, Names, VerifyError};
+use rjit_classfile::{ClassFile, FormatError, Hierarchy, LoadFailed, MemberRef, VerifyError};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -20,10 +20,10 @@ fn place(thread: &Thread, file: &ClassFile, check: &[u8]) -> Option<(&'static dy
     Some((tiers, xxh3_64_with_seed(check, xxh3_64(file.bytes()))))
 }
 
-pub(super) fn check_format(thread: &Thread, file: &ClassFile<'static>, names: Names) -> Result<(), FormatError> {
-    let place = place(thread, file, if matches!(names, Names::Strict) { b"strict" } else { b"lenient" });
+pub(super) fn check_format(thread: &Thread, file: &ClassFile<'static>) -> Result<(), FormatError> {
+    let place = place(thread, file, b"format");
     if place.is_none_or(|(tiers, key)| tiers.recall(key).is_none()) {
-        rjit_classfile::check_format(file, names)?;
+        rjit_classfile::check_format(file)?;
         place.inspect(|&(tiers, key)| tiers.remember(key, &[]));
     }
     Ok(())

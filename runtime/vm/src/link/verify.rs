@@ -1,7 +1,7 @@
 //! Joins the format checker, the verifier and the subroutine inliner to the class loaders.
 
 use rjit_classfile::{
-    ClassFile, Code, FormatError, Hierarchy, InlinedCode, LoadFailed, MemberRef, Names, VerifyError, access,
+    ClassFile, Code, FormatError, Hierarchy, InlinedCode, LoadFailed, MemberRef, VerifyError, access,
 };
 use rjit_options::Verification;
 
@@ -20,9 +20,7 @@ pub(crate) fn parse(thread: &Thread, bytes: &'static [u8], loader: &Loader) -> R
     rjit_classfile::check_version(bytes, vm().jdk.class_file_version(), vm().options.enable_preview)?;
     let file = ClassFile::parse(bytes)?;
     if !is_trusted(loader) {
-        let is_strict = loader.kind() == LoaderKind::Custom || vm().options.verification == Verification::All;
-        let names = if is_strict { Names::Strict } else { Names::Lenient };
-        super::remembered::check_format(thread, &file, names)?;
+        super::remembered::check_format(thread, &file)?;
     }
     Ok(file)
 }

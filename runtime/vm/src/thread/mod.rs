@@ -5,6 +5,7 @@ pub(crate) mod bias;
 pub mod continuation;
 pub mod fences;
 pub mod monitor;
+mod overflow;
 mod peer;
 pub mod placement;
 mod protocol;
@@ -28,7 +29,7 @@ pub use protocol::{IN_C, RUNNING};
 
 use crate::interpreter::InterpreterStack;
 use crate::object::{Global, HandleStack};
-use crate::{Handle, JResult, Obj};
+use crate::{Handle, Obj};
 
 /// Native stack kept free below the Java frames, for the runtime and for native libraries.
 pub const NATIVE_STACK_RESERVE: usize = 160 << 10;
@@ -226,27 +227,6 @@ impl Thread {
 
     pub fn allocated_bytes(&self) -> u64 {
         self.tlab.allocated_bytes()
-    }
-
-    /// Throws `StackOverflowError` when the native stack is used up. Recursion in the runtime calls this.
-    #[inline]
-    pub fn check_stack(&mut self) -> JResult<()> {
-        if crate::arch::stack_pointer() > self.native_limit { Ok(()) } else { Err(self.throw_stack_overflow()) }
-    }
-
-    /// Runs `body` with some of the stack that is kept back from Java.
-    pub(crate) fn with_reserved_stack<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
-        const LENT: usize = 32 << 10;
-        self.move_stack_limits(LENT as isize);
-        let result = body(self);
-        self.move_stack_limits(-(LENT as isize));
-        result
-    }
-
-    fn move_stack_limits(&mut self, more: isize) {
-        self.native_limit = self.native_limit.wrapping_sub_signed(more);
-        self.interpreter.limit = self.interpreter.limit.wrapping_add_signed(more);
-        self.poll_at_entry();
     }
 
     /// Makes the hashes from here on independent of how many have been given out.
