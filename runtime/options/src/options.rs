@@ -221,6 +221,7 @@ options! {
     compile_threshold_scaling: f64 = 1.0,
     compiler_threads: Option<u32>,
     max_code_size: Option<usize>,
+    reuses_code_room: bool = true,
     /// Whether compiled code is kept between runs.
     share: bool = true,
     /// The compiler's features and passes that were switched off, by name.

@@ -112,6 +112,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("CompileThresholdScaling"  compile_threshold_scaling "A factor for those three."),
         setting!("CICompilerCount"          compiler_threads       "The most compiler threads; by default half the processors, up to 4."),
         setting!("ReservedCodeCacheSize"    max_code_size          "The limit on compiled code; at most and by default 256m."),
+        setting!("UseCodeCacheFlushing"     reuses_code_room       "Reuse the room of discarded code. Switch it off under qemu-x86_64, which would run the old code."),
         setting!("CompileOnly" "PATTERNS" "Compile only these methods, such as java.util.*::get*,Main::run.",
             |o, text| {
                 text.split(',').for_each(|pattern| o.compile_only.add(pattern));

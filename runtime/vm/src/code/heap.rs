@@ -98,6 +98,9 @@ impl CodeHeap {
     pub fn free(&self, mut block: Range<usize>) {
         FREED_BLOCKS.fetch_add(1, Relaxed);
         self.set_owner(&block, None);
+        if !crate::vm().options.reuses_code_room {
+            return;
+        }
         let mut space = self.space.lock();
         if let Some(end) = space.free.remove(&block.end) {
             block.end = end;
