@@ -49,9 +49,16 @@ impl Lowering<'_> {
 
     pub(super) fn monitor_enter(&mut self, inst: Value) {
         let object = self.get(self.graph[inst].args[0]);
-        let (detour, [unbiased, held, inflated]) =
-            (self.begin_detour(None, true), [(); 3].map(|()| self.add_block(true)));
+        let (detour, [nested, unbiased, held, inflated]) =
+            (self.begin_detour(None, true), [(); 4].map(|()| self.add_block(true)));
         let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
+        let is_other = self.cursor.ins().icmp(IntCC::NotEqual, word, biased);
+        self.leave_if(is_other, nested);
+        // The new word does not come from the old one, so a run of locks does not wait for each store in turn.
+        self.count_entry(object, biased, 1);
+        self.rejoin(&detour, None);
+
+        self.cursor.goto_bottom(nested);
         self.enter_own(object, word, biased, unbiased);
         self.rejoin(&detour, None);
 

@@ -130,7 +130,7 @@ pub fn code_for(method: &Method, address: usize) -> NativeCode {
         (false, false) => call_compiled::<true, false>,
         (false, true) => call_compiled::<false, false>,
     };
-    NativeCode { function: call_interpreted, data: std::ptr::from_ref(plan) as usize, direct: Some(direct) }
+    NativeCode::new(call_interpreted, std::ptr::from_ref(plan) as usize, Some(direct))
 }
 
 fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {

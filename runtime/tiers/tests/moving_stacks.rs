@@ -38,7 +38,7 @@ impl Hooks for OnlyPause {
 
     fn bind_native(&self, _: &mut Thread, method: &'static Method) -> JResult<NativeCode> {
         assert_eq!(method.name(), b"pause");
-        Ok(NativeCode { function: pause, data: 0, direct: None })
+        Ok(NativeCode::new(pause, 0, None))
     }
 
     fn replacement(&self, _: &'static Method) -> Option<NativeCode> {

@@ -1,5 +1,6 @@
 //! How the interpreter calls a method that is not bytecode. Such a call has a frame like any other.
 
+use crate::interpreter::{activation, arguments};
 use crate::stack::native_frame;
 pub use crate::stack::native_frame::{DirectFunction, INTEGER_ARGUMENTS, NativeFrame, Source, sources, sources_of};
 use crate::{Handle, JResult, Method, Thread, metadata};
@@ -15,12 +16,37 @@ pub struct NativeCode {
     pub data: usize,
     /// What compiled code calls instead, in a [`NativeFrame`].
     pub direct: Option<DirectFunction>,
+    /// Whether `data` is the method's entry. See [`Self::with_entry`].
+    is_entry: bool,
 }
 
 impl NativeCode {
+    pub fn new(function: NativeFunction, data: usize, direct: Option<DirectFunction>) -> Self {
+        Self { function, data, direct, is_entry: false }
+    }
+
     /// For a function that has no data, and does not care what kind of frame it runs in.
     pub fn built_in(method: &Method, function: NativeFunction) -> Self {
-        Self { function, data: function as usize, direct: native_frame::through_slots(method) }
+        Self::new(function, function as usize, native_frame::through_slots(method))
+    }
+
+    /// For machine code that takes a Java call itself. No stack walk sees its frame.
+    ///
+    /// # Safety
+    /// It never throws. Before a safepoint it is done with its references, and has put its frame pointer at
+    /// [`Thread::ANCHOR_OFFSET`].
+    pub unsafe fn with_entry(entry: usize) -> Self {
+        fn enter(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
+            arguments::for_each(thread, call.method, |slot, value| *value = call.bits(slot));
+            // SAFETY: the arguments are in place, and the data is the entry.
+            unsafe { activation::call_entry(thread, call.method, call.data) }
+        }
+        Self { function: enter, data: entry, direct: None, is_entry: true }
+    }
+
+    /// Where a Java call of its method goes.
+    pub(crate) fn entry(&self) -> usize {
+        if self.is_entry { self.data } else { crate::arch::native_entry() }
     }
 }
 

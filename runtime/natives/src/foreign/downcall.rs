@@ -1,19 +1,21 @@
 //! Calls from Java to C.
 //!
 //! Each shape of call is a native method of its own, which `linkToNative` reaches through the `NativeEntryPoint`.
-//! Its stub is that method's [direct function](DirectFunction), so compiled code enters it with no marshalling.
+//! Its stub is that method's entry, so compiled code calls it with no marshalling.
 
 use std::sync::LazyLock;
 
 use cranelift_codegen::ir::types::{F64, I32, I64};
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Signature, Value};
+use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use rjit_abi::call::FLOAT_REGISTERS;
+use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::thread::{ARGUMENTS, POLL};
+use rjit_classfile::JavaType;
 use rjit_vm::link::invoke::new_downcall_method;
-use rjit_vm::native::{DirectFunction, INTEGER_ARGUMENTS, NativeCall, NativeCode, Source, sources};
+use rjit_vm::native::{NativeCode, Source, sources};
 use rjit_vm::thread::{IN_C, RUNNING};
 use rjit_vm::{Handle, JResult, Method, Thread};
 
@@ -39,7 +41,8 @@ fn set_state(code: &mut FunctionBuilder, thread: Value, state: u32) {
 }
 
 /// As [`Thread::leave_native`] does after [`Thread::enter_c`].
-fn leave_c(code: &mut FunctionBuilder, thread: Value) {
+fn leave_c(code: &mut FunctionBuilder) {
+    let thread = code.ins().get_pinned_reg(I64);
     set_state(code, thread, RUNNING);
     let place = code.ins().iadd_imm_s(thread, i64::from(POLL));
     let requests = code.ins().atomic_load(I32, MemFlagsData::trusted(), place);
@@ -60,14 +63,16 @@ extern "C" fn save_errno(buffer: &mut i32) {
 }
 
 fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], method: &Method, shape: &Shape, is_blocking: bool) {
-    let [thread, frame, _data, floats @ ..] = parameters else { unreachable!("a direct function has these") };
+    let (integers, floats) = parameters.split_at(INTEGER_REGISTERS);
+    let (thread, frame) = (code.ins().get_pinned_reg(I64), code.ins().get_frame_pointer(I64));
+    code.ins().store(MemFlagsData::trusted(), frame, thread, Thread::ANCHOR_OFFSET);
     let mut values: Vec<(Place, Value)> = Vec::new();
     for (&(_, place), (java_type, source)) in shape.arguments.iter().zip(sources(method)) {
         let value = match source {
-            Source::Integer(index) => code.ins().load(I64, MemFlagsData::trusted(), *frame, 8 + 8 * i32::from(index)),
+            Source::Integer(index) => integers[1 + usize::from(index)],
             Source::Float(index) => floats[usize::from(index)],
             Source::Spilled(index) => {
-                code.ins().load(I64, MemFlagsData::trusted(), *thread, ARGUMENTS + 8 * i32::from(index))
+                code.ins().load(I64, MemFlagsData::trusted(), thread, ARGUMENTS + 8 * i32::from(index))
             }
         };
         match values.last_mut().filter(|_| place == Place::Offset) {
@@ -82,7 +87,7 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], method: &Method,
     let arguments = fill(code, &c_signature.params, &passed);
 
     if is_blocking {
-        set_state(code, *thread, IN_C);
+        set_state(code, thread, IN_C);
     }
     let results =
         if find(Place::VectorCount).is_some() { call_variadic } else { call }(code, target, c_signature, &arguments);
@@ -90,7 +95,7 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], method: &Method,
         call_runtime(code, save_errno as *const (), &[buffer]);
     }
     if is_blocking {
-        leave_c(code, *thread);
+        leave_c(code);
     }
     if let Some(buffer) = find(Place::ResultBuffer) {
         for (index, offset) in shape.buffered_results() {
@@ -99,24 +104,8 @@ fn write_stub(code: &mut FunctionBuilder, parameters: &[Value], method: &Method,
     }
     let result = as_type(code, shape.results.first().map_or(target, |&index| results[index]), I64);
     let result = widen(code, result, shape.result);
+    let result = as_type(code, result, code.func.signature.returns[0].value_type);
     code.ins().return_(&[result]);
-}
-
-/// Lays the slots out as compiled code would pass them.
-fn call_interpreted(thread: &mut Thread, call: NativeCall) -> JResult<u64> {
-    type Stub = unsafe extern "C" fn(*mut Thread, *const u64, usize, f64, f64, f64, f64, f64, f64, f64, f64) -> u64;
-    let (mut frame, mut floats, mut slot) = ([0; 1 + INTEGER_ARGUMENTS], [0.0; FLOAT_REGISTERS], 0);
-    for (java_type, source) in sources(call.method) {
-        match source {
-            Source::Integer(index) => frame[1 + usize::from(index)] = call.bits(slot),
-            Source::Float(index) => floats[usize::from(index)] = f64::from_bits(call.bits(slot)),
-            Source::Spilled(index) => thread.argument_words()[usize::from(index)] = call.bits(slot),
-        }
-        slot += usize::from(java_type.slots());
-    }
-    let [s, t, u, v, w, x, y, z] = floats;
-    // SAFETY: the data is the stub, which reads its frame as plain words. The program vouches for the C function.
-    Ok(unsafe { std::mem::transmute::<usize, Stub>(call.data)(thread, frame.as_ptr(), 0, s, t, u, v, w, x, y, z) })
 }
 
 /// `makeDowncallStub`. It gives the address of the shape's method.
@@ -137,12 +126,13 @@ pub fn make(
         return Ok(method.address().into());
     }
     let method = new_downcall_method(thread, key.0.arguments.iter().map(|it| it.0), key.0.result)?;
-    let direct_signature = signature([I64; 3].into_iter().chain([F64; FLOAT_REGISTERS]), &[I64]);
-    let stub = super::make_stub(thread, direct_signature, |code, parameters| {
+    let result = if matches!(key.0.result, JavaType::Float | JavaType::Double) { F64 } else { I64 };
+    let registers = [I64; INTEGER_REGISTERS].into_iter().chain([F64; FLOAT_REGISTERS]);
+    let java_call = Signature { call_conv: CallConv::Winch, ..signature(registers, &[result]) };
+    let stub = super::make_stub(thread, java_call, |code, parameters| {
         write_stub(code, parameters, method, &key.0, is_blocking)
     })?;
-    // SAFETY: the stub has that signature.
-    let direct = Some(unsafe { std::mem::transmute::<usize, DirectFunction>(stub) });
-    method.set_native(Some(NativeCode { function: call_interpreted, data: stub, direct }));
+    // SAFETY: the stub sets the anchor first, and only a call that lets no collection run takes references.
+    method.set_native(Some(unsafe { NativeCode::with_entry(stub) }));
     Ok(METHODS.lock().entry(key).or_insert(method).address().into())
 }

@@ -27,7 +27,7 @@ fn make_stub(
         let module = match &mut *module {
             Some(module) => module,
             empty => empty.insert(JITModule::new(JITBuilder::with_flags(
-                &[("enable_pinned_reg", "true")],
+                &[("enable_pinned_reg", "true"), ("preserve_frame_pointers", "true")],
                 default_libcall_names(),
             )?)),
         };

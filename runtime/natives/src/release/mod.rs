@@ -24,7 +24,7 @@ pub fn native(method: &'static Method) -> Option<NativeCode> {
     if !Trait::VirtualThreads.holds() {
         return None;
     }
-    let repeating = repeating(method).map(|function| NativeCode { function, data: 0, direct: None });
+    let repeating = repeating(method).map(|function| NativeCode::new(function, 0, None));
     repeating.or_else(|| ordinary(method).map(|function| NativeCode::built_in(method, function)))
 }
 

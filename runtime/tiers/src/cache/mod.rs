@@ -52,6 +52,8 @@ enum Topic {
     /// Code with the snapshot barrier, which a run may come to need halfway.
     EntryWithBarrier,
     LoopWithBarrier,
+    /// A method that still waited for the compiler when a run ended. Only the entry's presence counts.
+    Overdue,
 }
 
 /// Entries that are ready to be written.
@@ -176,6 +178,20 @@ impl Cache {
     pub fn varies(&self, thread: &Thread, field: &Field) -> bool {
         let key = self.field_key(thread, field);
         self.recall(key).is_some() || self.written.lock().contains_key(&key)
+    }
+
+    fn overdue_key(&self, thread: &Thread, method: &Method) -> u64 {
+        self.key(thread, method.class(), Topic::Overdue, method.position(), 0)
+    }
+
+    pub fn note_overdue(&self, thread: &Thread, method: &Method) {
+        if !self.is_overdue(thread, method) {
+            self.remember(self.overdue_key(thread, method), &[]);
+        }
+    }
+
+    pub fn is_overdue(&self, thread: &Thread, method: &Method) -> bool {
+        self.pack.has_versions() && !self.pack.find(self.overdue_key(thread, method)).is_empty()
     }
 
     pub fn recall(&self, key: u64) -> Option<Vec<u8>> {

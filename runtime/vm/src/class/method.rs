@@ -390,7 +390,7 @@ impl Method {
             // These stubs look in the original's activity.
             _ if original.current() != original => crate::arch::activation_code().start,
             (Some(_), _) => crate::arch::kernel_entry(),
-            (_, Some(_)) => crate::arch::native_entry(),
+            (_, Some(native)) => native.entry(),
             _ => crate::arch::activation_code().start,
         };
         original.entry.store(code.map_or(stub, CompiledCode::address), Release);

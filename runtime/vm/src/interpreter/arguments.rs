@@ -42,7 +42,7 @@ impl ArgumentPlan {
 
 /// Visits each argument's slot number, with its place in the thread.
 #[inline(always)]
-pub(super) fn for_each(thread: &mut Thread, method: &Method, mut visit: impl FnMut(usize, &mut u64)) {
+pub(crate) fn for_each(thread: &mut Thread, method: &Method, mut visit: impl FnMut(usize, &mut u64)) {
     let (mut slot, mut integers, mut floats, mut others) = (0, 1, 0, 0);
     let take = |next: &mut usize| std::mem::replace(next, *next + 1);
     let mut place = |shape: u32| {

@@ -6,7 +6,7 @@
 //! the loop in [`activation`], as do calls of compiled code. All state is on the interpreter's own stack.
 
 pub(crate) mod activation;
-mod arguments;
+pub(crate) mod arguments;
 mod arithmetic;
 mod control;
 mod emit;

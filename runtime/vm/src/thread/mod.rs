@@ -138,6 +138,7 @@ thread_local! {
 impl Thread {
     /// For stubs that call C, and do what [`Self::enter_c`] and [`Self::leave_native`] do.
     pub const STATE_OFFSET: i32 = offset_of!(Self, state) as i32;
+    pub const ANCHOR_OFFSET: i32 = offset_of!(Self, anchor) as i32;
 
     /// Makes the calling OS thread one that runs Java, until [`Self::detach`].
     ///
