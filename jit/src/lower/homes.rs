@@ -61,6 +61,8 @@ pub struct Homes {
     pub exit: Option<Exit>,
     /// An object with no safepoint since its allocation, whose stores need no barrier.
     pub newest: Option<Value>,
+    /// A constant object whose fields are being used, and where it is until the next safepoint.
+    constant: Option<(Value, clif::Value)>,
 }
 
 /// The cold side of an operation that may have to stop for a safepoint, and where both sides meet.
@@ -91,6 +93,7 @@ impl Homes {
             extended: SecondaryMap::new(),
             exit: None,
             newest: None,
+            constant: None,
         }
     }
 
@@ -117,7 +120,10 @@ impl Lowering<'_> {
             Op::Const(Constant::Float(bits)) => self.cursor.ins().f32const(f32::from_bits(bits)),
             Op::Const(Constant::Double(bits)) => self.cursor.ins().f64const(f64::from_bits(bits)),
             Op::Const(Constant::Null) => self.number(I64, 0),
-            Op::Const(Constant::Object(object)) => self.object(object),
+            Op::Const(Constant::Object(object)) => match self.homes.constant {
+                Some((held, register)) if held == value => register,
+                _ => self.object(object),
+            },
             Op::Class(_) | Op::Method(_) => {
                 let symbol = self.symbol_of(value);
                 self.narrow_symbol(symbol)
@@ -126,6 +132,20 @@ impl Lowering<'_> {
                 let register = self.homes.holdings[value].register.unwrap_or_else(|| self.reload(value));
                 *self.homes.holdings[value].register.insert(register)
             }
+        }
+    }
+
+    /// Lets a straight run of loads and stores read a constant object from its root once.
+    pub(super) fn hold_constant_for(&mut self, inst: Value) {
+        match self.graph[inst].op {
+            Op::Load(_) | Op::Store(_) | Op::ArrayLength | Op::MonitorExit => {
+                let object = self.graph[inst].args[0];
+                if let Op::Const(Constant::Object(_)) = self.graph[object].op {
+                    self.homes.constant = Some((object, self.get(object)));
+                }
+            }
+            Op::Binary(_) | Op::Unary(_) | Op::Select(_) | Op::Guard(..) => {}
+            _ => self.homes.constant = None,
         }
     }
 

@@ -138,6 +138,7 @@ impl Lowering<'_> {
         for (index, &inst) in insts.iter().enumerate() {
             self.position = self.liveness.starts[block] + 1 + index as u32;
             let is_tried = insts.get(index + 1).is_some_and(|&next| self.graph[next].op == Op::Try);
+            self.hold_constant_for(inst);
             if let Some(result) = self.lower_instruction(inst, is_tried) {
                 self.homes.define(inst, result);
             }

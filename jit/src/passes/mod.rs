@@ -89,7 +89,10 @@ impl<'a> Unit<'a> {
         self.improve(Feature::ConvertBranches, "converting branches", branches::run)?;
         self.optimize_loops()?;
         self.run("removing dead code", dead_code::finish)?;
-        if options.has(Feature::EliminateLocks) && self.apply(Feature::CoarsenLocks, "coarsening locks", locks::run)? {
+        if options.has(Feature::EliminateLocks)
+            && self.improve(Feature::CoarsenLocks, "coarsening locks", locks::run)?
+        {
+            self.run("removing dead code", dead_code::run)?;
             self.graph.note_locks_gone(&self.cfg, LockFate::Coarsened);
         }
         self.apply(Feature::EliminateStores, "removing dead stores", stores::run).map(drop)

@@ -64,8 +64,6 @@ pub struct History {
     pub next_loop_at: u32,
     /// For an entry: how many more short budgets may go into finding the loop that has code.
     pub loop_searches: u8,
-    /// An earlier run ended before the compiler got to it.
-    pub is_overdue: bool,
 }
 
 impl History {

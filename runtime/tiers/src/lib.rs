@@ -171,7 +171,6 @@ impl Tiers for Tiering {
 
     fn before_exit(&self, thread: &mut Thread) {
         rjit_vm::lookahead::save(thread);
-        self.note_overdue(thread);
         thread.blocking(|| self.cache.as_ref().inspect(|cache| cache.close()));
     }
 }

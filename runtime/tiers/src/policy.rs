@@ -12,7 +12,7 @@ use rjit_vm::stack::Frame;
 use rjit_vm::{Method, Thread};
 
 use crate::Tiering;
-use crate::cache::Lookup;
+use crate::cache::{Cache, Lookup};
 use crate::ledger::{Ceiling, Current, History, Ledger, Target};
 use crate::queue::heat;
 
@@ -20,10 +20,9 @@ use crate::queue::heat;
 const TRAPS_TO_RETIRE_FACTOR: u32 = 64;
 /// Each time that this many targets wait, the quick tier's threshold doubles.
 const QUEUE_STEP: usize = 8;
-/// While the cache has code that is not valid yet, thresholds are this many times higher.
+/// While the cache has code that is not valid yet, thresholds are this many times higher. So are those for calls in a
+/// program that has run before: what is left of it is lukewarm, and costs about as much to install as to interpret.
 const PATIENCE: u32 = 3;
-/// The thresholds of an overdue method are this many times lower.
-const HASTE: u32 = 4;
 /// A method that is this many times as hot as it need be starts the compiler by itself.
 const URGENCY: u32 = 8;
 /// The budgets are prime, so that in a nest of loops each header gets its turn.
@@ -93,15 +92,8 @@ impl Tiering {
         if self.ledger.lock().current(target).is_some_and(|current| current.tier == self.settings.top_tier()) {
             return false;
         }
-        let lookup = self.try_cache(thread, target);
-        let is_waiting = lookup == Lookup::Waiting;
-        let is_overdue = lookup == Lookup::Nothing
-            && target.loop_entry.is_none()
-            && self.cache.as_ref().is_some_and(|cache| cache.is_overdue(thread, target.method));
+        let is_waiting = self.try_cache(thread, target) == Lookup::Waiting;
         let mut ledger = self.ledger.lock();
-        if is_overdue {
-            ledger.history(target).is_overdue = true;
-        }
         let is_urgent =
             target.loop_entry.is_some() || heat(target.method) / URGENCY >= self.settings.optimizing_threshold;
         let is_attended = ledger.queue.contains(target) && (ledger.compiler_threads != 0 || !is_urgent);
@@ -127,8 +119,9 @@ impl Tiering {
             let is_hot = profile.back_edges() >= next_at.max(settings.loop_threshold.saturating_mul(patience));
             is_hot.then_some(Tier::Optimizing)?
         } else {
+            let patience = if self.cache.as_ref().is_some_and(Cache::is_warm) { PATIENCE } else { patience };
             // One call, however long, says nothing about the next.
-            let heat = if profile.invocations() < 2 { 0 } else { weighed_heat(ledger, target) / patience };
+            let heat = if profile.invocations() < 2 { 0 } else { heat(target.method) / patience };
             // Under load the quick tier is skipped, since its code would only be compiled again.
             let load = if ceiling == Ceiling::Quick { 0 } else { (ledger.queue.len() / QUEUE_STEP).min(8) };
             match heat {
@@ -153,7 +146,7 @@ impl Tiering {
     pub(crate) fn tier_to_compile(&self, ledger: &Ledger, target: Target) -> Option<Tier> {
         let current = ledger.current(target);
         let is_hot = target.loop_entry.is_some()
-            || weighed_heat(ledger, target) >= self.settings.optimizing_threshold
+            || heat(target.method) >= self.settings.optimizing_threshold
             || current.is_some_and(|current| current.tier == Tier::Optimizing)
             || ledger.known_history(target).is_some_and(|history| history.outworn_rank != 0);
         let tier = self.ceiling(ledger, target).limit(if is_hot { Tier::Optimizing } else { Tier::Quick })?;
@@ -228,15 +221,6 @@ impl Tiering {
         }
     }
 
-    /// Methods that get hot as a job ends would never be compiled in time, so the next run takes them sooner.
-    pub(crate) fn note_overdue(&self, thread: &Thread) {
-        let ledger = self.ledger.lock();
-        let Some(cache) = self.cache.as_ref().filter(|_| ledger.compiler_threads != 0) else { return };
-        let waiting: Vec<_> = ledger.queue.waiting().filter(|target| target.loop_entry.is_none()).collect();
-        drop(ledger);
-        waiting.iter().for_each(|target| cache.note_overdue(thread, target.method));
-    }
-
     fn try_cache(&self, thread: &mut Thread, target: Target) -> Lookup {
         self.cache.as_ref().map_or(Lookup::Nothing, |cache| cache.install_best(self, thread, target))
     }
@@ -250,11 +234,6 @@ impl Ceiling {
             Self::Optimizing => Some(tier),
         }
     }
-}
-
-fn weighed_heat(ledger: &Ledger, target: Target) -> u32 {
-    let is_overdue = ledger.known_history(target).is_some_and(|history| history.is_overdue);
-    heat(target.method).saturating_mul(if is_overdue { HASTE } else { 1 })
 }
 
 fn is_loop_header(method: &Method, bci: Bci) -> bool {

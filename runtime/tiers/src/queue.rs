@@ -70,10 +70,6 @@ impl Queue {
         self.in_progress.contains(&target) || self.tasks.contains_key(&target)
     }
 
-    pub fn waiting(&self) -> impl Iterator<Item = Target> {
-        self.tasks.keys().copied()
-    }
-
     pub fn push(&mut self, target: Target) {
         if !self.contains(target) {
             let task =

@@ -52,8 +52,6 @@ enum Topic {
     /// Code with the snapshot barrier, which a run may come to need halfway.
     EntryWithBarrier,
     LoopWithBarrier,
-    /// A method that still waited for the compiler when a run ended. Only the entry's presence counts.
-    Overdue,
 }
 
 /// Entries that are ready to be written.
@@ -131,6 +129,11 @@ impl Cache {
         Neighbours(packs.filter(Pack::has_versions).take(COUNT).collect())
     }
 
+    /// Whether an earlier run of this program has left code.
+    pub fn is_warm(&self) -> bool {
+        self.pack.has_versions()
+    }
+
     pub fn class_defined(&self, class: &'static Class) {
         self.names.lock().add(class);
     }
@@ -178,20 +181,6 @@ impl Cache {
     pub fn varies(&self, thread: &Thread, field: &Field) -> bool {
         let key = self.field_key(thread, field);
         self.recall(key).is_some() || self.written.lock().contains_key(&key)
-    }
-
-    fn overdue_key(&self, thread: &Thread, method: &Method) -> u64 {
-        self.key(thread, method.class(), Topic::Overdue, method.position(), 0)
-    }
-
-    pub fn note_overdue(&self, thread: &Thread, method: &Method) {
-        if !self.is_overdue(thread, method) {
-            self.remember(self.overdue_key(thread, method), &[]);
-        }
-    }
-
-    pub fn is_overdue(&self, thread: &Thread, method: &Method) -> bool {
-        self.pack.has_versions() && !self.pack.find(self.overdue_key(thread, method)).is_empty()
     }
 
     pub fn recall(&self, key: u64) -> Option<Vec<u8>> {
