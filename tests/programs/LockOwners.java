@@ -13,7 +13,40 @@ public class LockOwners extends Check {
         }
     }
 
+    /** Its lock needs no safepoint, and the compiler bets that the index is never out of bounds. */
+    static class Tally {
+        final int[] counts = new int[8];
+        int total;
+
+        synchronized void add(int index) {
+            total++;
+            if (index >= counts.length) held += Thread.holdsLock(this) ? 1 : 0;
+            counts[index]++;
+        }
+    }
+
+    static final Tally SHARED = new Tally();
+    static int held;
+
+    static void briefLocks() throws Throwable {
+        int failures = 0;
+        for (int i = 1; i <= 300_000; i++) {
+            try {
+                SHARED.add(i % 100_000 == 0 ? 8 : i & 7);
+            } catch (ArrayIndexOutOfBoundsException e) {
+                failures++;
+            }
+        }
+        show("a bet fails within a brief lock", failures, held, Thread.holdsLock(SHARED));
+        Action work = () -> { for (int i = 0; i < 300_000; i++) SHARED.add(i & 7); };
+        Thread other = start(work);
+        work.run();
+        other.join();
+        show("and another thread takes it", SHARED.total, java.util.Arrays.stream(SHARED.counts).sum());
+    }
+
     public static void main(String[] args) throws Throwable {
+        briefLocks();
         Counter[] counters = new Counter[40];
         java.util.Arrays.setAll(counters, i -> new Counter());
         CountDownLatch go = new CountDownLatch(1);

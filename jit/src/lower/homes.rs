@@ -38,6 +38,7 @@ struct Path {
     block: Option<clif::Block>,
     exit: Option<Exit>,
     newest: Option<Value>,
+    constant: Option<(Value, clif::Value)>,
 }
 
 pub struct Homes {
@@ -62,7 +63,7 @@ pub struct Homes {
     /// An object with no safepoint since its allocation, whose stores need no barrier.
     pub newest: Option<Value>,
     /// A constant object whose fields are being used, and where it is until the next safepoint.
-    constant: Option<(Value, clif::Value)>,
+    pub constant: Option<(Value, clif::Value)>,
 }
 
 /// The cold side of an operation that may have to stop for a safepoint, and where both sides meet.
@@ -135,17 +136,13 @@ impl Lowering<'_> {
         }
     }
 
-    /// Lets a straight run of loads and stores read a constant object from its root once.
+    /// Lets a run of loads, stores and locks read a constant object from its root once.
     pub(super) fn hold_constant_for(&mut self, inst: Value) {
-        match self.graph[inst].op {
-            Op::Load(_) | Op::Store(_) | Op::ArrayLength | Op::MonitorExit => {
-                let object = self.graph[inst].args[0];
-                if let Op::Const(Constant::Object(_)) = self.graph[object].op {
-                    self.homes.constant = Some((object, self.get(object)));
-                }
-            }
-            Op::Binary(_) | Op::Unary(_) | Op::Select(_) | Op::Guard(..) => {}
-            _ => self.homes.constant = None,
+        let inst = &self.graph[inst];
+        if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::ArrayLength | Op::MonitorExit)
+            && let Op::Const(Constant::Object(_)) = self.graph[inst.args[0]].op
+        {
+            self.homes.constant = Some((inst.args[0], self.get(inst.args[0])));
         }
     }
 
@@ -252,7 +249,7 @@ impl Lowering<'_> {
         values.extend(self.homes.active.iter().filter(|&&value| is_wanted(self.graph.kind(value))));
         values.sort_unstable();
         values.dedup();
-        (self.homes.exit, self.homes.newest) = (None, None);
+        (self.homes.exit, self.homes.newest, self.homes.constant) = (None, None, None);
         values
     }
 
@@ -315,13 +312,14 @@ impl Lowering<'_> {
     /// Records how this path stands, for the successors.
     pub(super) fn save_path(&mut self) {
         let block = self.cursor.current_block();
-        let Homes { active, holdings, paths, exit, newest, .. } = &mut self.homes;
+        let Homes { active, holdings, paths, exit, newest, constant, .. } = &mut self.homes;
         active.sort_unstable();
         paths[self.block] = Path {
             holdings: active.iter().map(|&it| (it, holdings[it])).collect(),
             block,
             exit: *exit,
             newest: *newest,
+            constant: *constant,
         };
     }
 
@@ -365,14 +363,14 @@ impl Lowering<'_> {
             ([], _) => {}
             (_, Some(body)) => self.enter_loop(body),
             (&[pred], None) if graph[graph.terminator(pred)].op != Op::Jump => {
-                let Homes { paths, holdings, active, exit, newest, .. } = &mut self.homes;
+                let Homes { paths, holdings, active, exit, newest, constant, .. } = &mut self.homes;
                 for &(value, holding) in
                     paths[pred].holdings.iter().filter(|it| self.liveness.is_needed(position, it.0))
                 {
                     holdings[value] = holding;
                     active.push(value);
                 }
-                (*exit, *newest) = (paths[pred].exit, paths[pred].newest);
+                (*exit, *newest, *constant) = (paths[pred].exit, paths[pred].newest, paths[pred].constant);
                 let target = self.block_for(block);
                 self.cursor.goto_bottom(target);
             }
@@ -446,7 +444,7 @@ impl Lowering<'_> {
         }
         let exit = self.homes.paths[preds[0]].exit;
         self.homes.exit = exit.filter(|_| preds.iter().all(|&pred| self.homes.paths[pred].exit == exit));
-        self.homes.newest = None;
+        (self.homes.newest, self.homes.constant) = (None, None);
         self.connect(block, preds, entry, &carried);
     }
 
@@ -492,7 +490,7 @@ impl Lowering<'_> {
                 Holding { register: None, is_stored: holding.is_stored || !is_kept || is_long || calls > 0.0 },
             ));
         }
-        (self.homes.exit, self.homes.newest) = (None, None);
+        (self.homes.exit, self.homes.newest, self.homes.constant) = (None, None, None);
         self.connect(header, &[preheader], entry, &carried);
         self.homes.carried[header] = carried;
     }

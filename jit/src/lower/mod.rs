@@ -5,6 +5,7 @@
 
 mod allocation;
 mod arithmetic;
+mod brief_locks;
 mod calls;
 mod conditions;
 mod homes;
@@ -36,7 +37,7 @@ use symbols::Symbols;
 use crate::Error;
 use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};
 use crate::output::{Compiled, Leaf};
-use crate::request::Request;
+use crate::request::{Feature, Request};
 use crate::vm::{Storage, Vm};
 
 /// Whether loads acquire and stores release without a fence.
@@ -74,6 +75,7 @@ struct Lowering<'a> {
     /// Made when first branched to.
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     cold: EntitySet<Block>,
+    brief_locks: EntitySet<Value>,
     block: Block,
     /// The instruction being lowered, in the numbering of [`Liveness::spans`].
     position: u32,
@@ -105,6 +107,10 @@ pub fn lower(
         unchecked: None,
         blocks: SecondaryMap::new(),
         cold: layout::cold_blocks(graph, cfg),
+        brief_locks: match request.options.has(Feature::EliminateLocks) {
+            true => brief_locks::find(graph, cfg),
+            false => EntitySet::new(),
+        },
         block: Block::ENTRY,
         position: 0,
         parameters: Vec::new(),
@@ -209,7 +215,7 @@ impl Lowering<'_> {
             Op::NewArray(storage) => return Some(self.new_array(value, storage)),
             Op::Box { class, field, cache } => return Some(self.new_box(value, class, field, cache)),
             Op::MonitorEnter => self.monitor_enter(value),
-            Op::MonitorExit => self.monitor_exit(args[0]),
+            Op::MonitorExit => self.monitor_exit(value),
             Op::LockNew(entries) => self.lock_new(args[0], entries),
             Op::IdentityHash => return Some(self.identity_hash(value)),
             Op::Call | Op::Runtime(_) => self.call(value, is_tried),

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, lock, object, thread};
@@ -47,47 +47,72 @@ impl Lowering<'_> {
         self.count_entry(object, word, 1);
     }
 
-    pub(super) fn monitor_enter(&mut self, inst: Value) {
-        let object = self.get(self.graph[inst].args[0]);
-        let (detour, [nested, unbiased, held, inflated]) =
-            (self.begin_detour(None, true), [(); 4].map(|()| self.add_block(true)));
-        let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
+    /// Goes to `otherwise` unless the object is biased to this thread, and not held.
+    fn enter_biased(&mut self, object: clif::Value, is_brief: bool, otherwise: clif::Block) {
+        let word = self.load(I32, object, object::LOCK);
+        if is_brief {
+            // In this order both loads become operands.
+            let class = self.load_address(object, object::CLASS);
+            let bias = self.load(I32, class, class::BIAS);
+            let (owner, own) = (self.cursor.ins().bxor(word, bias), self.load_from_thread(I32, thread::LOCK_WORD));
+            let is_other = self.cursor.ins().icmp(IntCC::NotEqual, owner, own);
+            return self.leave_if(is_other, otherwise);
+        }
+        let biased = self.owner_word(object, class::BIAS);
         let is_other = self.cursor.ins().icmp(IntCC::NotEqual, word, biased);
-        self.leave_if(is_other, nested);
+        self.leave_if(is_other, otherwise);
         // The new word does not come from the old one, so a run of locks does not wait for each store in turn.
         self.count_entry(object, biased, 1);
-        self.rejoin(&detour, None);
+    }
+
+    pub(super) fn monitor_enter(&mut self, inst: Value) {
+        let operand = self.graph[inst].args[0];
+        let object = self.get(operand);
+        // A constant's fields come next, so only the side that stops reads its root again.
+        let kept = self.graph[operand].op.is_floating().then_some(object);
+        let (detour, [nested, unbiased, held, inflated]) =
+            (self.begin_detour(kept.map(|_| I64), true), [(); 4].map(|()| self.add_block(true)));
+        self.enter_biased(object, self.brief_locks.contains(inst), nested);
+        self.rejoin(&detour, kept);
 
         self.cursor.goto_bottom(nested);
+        let (word, biased) = (self.load(I32, object, object::LOCK), self.owner_word(object, class::BIAS));
         self.enter_own(object, word, biased, unbiased);
-        self.rejoin(&detour, None);
+        self.rejoin(&detour, kept);
 
         self.cursor.goto_bottom(unbiased);
         self.leave_if(word, held);
         let (free, first) = (self.number(I32, lock::UNLOCKED.into()), self.owner_word(object, class::FIRST_LOCK));
         let address = self.cursor.ins().iadd_imm_u(object, i64::from(object::LOCK));
         self.swap_word(address, free, first, detour.cold);
-        self.rejoin(&detour, None);
+        self.rejoin(&detour, kept);
 
         self.cursor.goto_bottom(held);
         let thin = self.load_from_thread(I32, thread::LOCK_WORD);
         self.enter_own(object, word, thin, inflated);
-        self.rejoin(&detour, None);
+        self.rejoin(&detour, kept);
 
         self.cursor.goto_bottom(inflated);
         let free = self.number(I32, lock::UNLOCKED.into());
         self.swap_monitor_word(word, free, thin, detour.cold);
-        self.rejoin(&detour, None);
-        self.end_detour(detour, inst, |this, values| {
+        self.rejoin(&detour, kept);
+        let kept = self.end_detour(detour, inst, |this, values| {
             let call = this.call_preserving(Helper::MonitorEnter, &[object]);
             this.add_site(call, inst, values);
-            None
+            kept.map(|_| this.get(operand))
         });
+        self.homes.constant = kept.map(|register| (operand, register));
     }
 
-    pub(super) fn monitor_exit(&mut self, object: Value) {
-        let object = self.get(object);
+    pub(super) fn monitor_exit(&mut self, inst: Value) {
+        let object = self.get(self.graph[inst].args[0]);
         let ([unbiased, inflated, contended], done) = ([(); 3].map(|()| self.add_block(true)), self.next_block());
+        if self.brief_locks.contains(inst) {
+            let (counted, tag_and_entries) = (self.add_block(true), self.load(I8, object, object::LOCK));
+            let is_counted = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, tag_and_entries, i64::from(lock::BIASED));
+            self.cursor.ins().brif(is_counted, counted, &[], done, &[]);
+            self.cursor.goto_bottom(counted);
+        }
         let word = self.load(I32, object, object::LOCK);
         let tag = self.cursor.ins().band_imm_u(word, i64::from(lock::TAG_MASK));
         let is_unbiased = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, tag, i64::from(lock::BIASED));

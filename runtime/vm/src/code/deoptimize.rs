@@ -23,6 +23,15 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
         let method_of = |scope: &Scope| frame.code.methods[usize::from(scope.method)];
         let innermost = scopes[scopes.len() - 1];
 
+        // This comes before anything that may stop the thread, which is when a bias can be revoked.
+        let is_elided =
+            |index: usize| frame.site.elided_locks.checked_shr(index as u32).is_some_and(|bits| bits & 1 != 0);
+        let locks = scopes.iter().flat_map(|scope| table.state_of(scope)[2]).enumerate();
+        for (_, &lock) in locks.filter(|&(index, _)| !is_elided(index)) {
+            // SAFETY: the value is a reference, which the collector has kept current.
+            unsafe { Obj::at(read(thread, frame, &[], lock) as usize) }.inspect(|&it| thread.count_brief_entry(it));
+        }
+
         let mut exception = thread.take_exception();
         let returned = match (frame.site.resume, exception) {
             (Resume::After, None) => call_result(thread, method_of(innermost), innermost.bci),
@@ -51,7 +60,7 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
             thread.assign_locals(frame.record.caller().address(), scopes.len() - 1 - depth, &mut locals);
             activation::rebuild(thread, method_of(scope), scope.bci, position, exception.is_some(), &locals, &stack);
             for address in locks {
-                let is_elided = frame.site.elided_locks.checked_shr(lock_index).is_some_and(|bits| bits & 1 != 0);
+                let is_elided = is_elided(lock_index);
                 lock_index += 1;
                 // SAFETY: the value is a reference, and nothing collects any more.
                 let Some(object) = (unsafe { Obj::at(address as usize) }) else { continue };

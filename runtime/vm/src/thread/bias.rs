@@ -53,6 +53,13 @@ impl Thread {
         LockWord(object.lock_word()).enter_biased(self.lock_word ^ object.class().bias.bias.load(Relaxed))
     }
 
+    /// For an object that this thread holds. Compiled code does not count an entry that ends before any safepoint.
+    pub(crate) fn count_brief_entry(&self, object: Obj<'_>) {
+        if LockWord(object.lock_word()).read() & (RECURSION_MASK | TAG_MASK) == BIASED {
+            assert!(self.try_biased_lock(object), "an uncounted lock lost its bias");
+        }
+    }
+
     /// The object's lock word, after revoking any bias.
     #[inline]
     pub(super) fn unbiased_word(&self, object: Obj<'_>) -> u32 {
