@@ -16,7 +16,7 @@ fn costly<'a>(outcome: &'a Outcome, what: &str) -> Vec<&'a str> {
 #[test]
 fn no_byte_is_allocated_and_no_lock_is_taken() {
     let outcome = run(&[]);
-    assert_eq!(outcome.stdout.lines().filter(|line| line.ends_with(" 0")).count(), 11, "{}", outcome.stdout);
+    assert_eq!(outcome.stdout.lines().filter(|line| line.ends_with(" 0")).count(), 12, "{}", outcome.stdout);
 }
 
 #[test]
@@ -27,8 +27,10 @@ fn the_switches_bring_them_back() {
     assert!(costly(&run(&["-XX:-EliminateAutoBox"]), "bytes").contains(&"boxes"));
     let with_locks = run(&["-XX:-EliminateLocks"]);
     assert_eq!(costly(&with_locks, "bytes"), ["lockedCycle"]);
-    assert_eq!(costly(&with_locks, "locks"), ["nested", "coarsened"]);
-    assert_eq!(costly(&run(&["-XX:-CoarsenLocks"]), "locks"), ["coarsened"]);
+    assert_eq!(costly(&with_locks, "locks"), ["nested", "coarsened", "brief"]);
+    // A brief biased lock leaves no mark, whether or not it is coarsened.
+    assert_eq!(costly(&run(&["-XX:-UseBiasedLocking"]), "locks"), ["brief"]);
+    assert_eq!(costly(&run(&["-XX:-UseBiasedLocking", "-XX:-CoarsenLocks"]), "locks"), ["coarsened", "brief"]);
 }
 
 #[test]

@@ -101,6 +101,11 @@ public class Claims {
         synchronized (SHARED) { return between == held ? 0 : 1; }
     }
 
+    static int brief(int n) {
+        long free = header();
+        synchronized (SHARED) { return header() == free ? 0 : 1; }
+    }
+
     static long total(IntUnaryOperator workload, int from) {
         long total = 0;
         for (int n = from; n < RUNS; n++) total += workload.applyAsInt(n);
@@ -137,5 +142,6 @@ public class Claims {
         bytes("partial", Claims::partial);
         locks("nested", Claims::nested);
         locks("coarsened", Claims::coarsened);
+        locks("brief", Claims::brief);
     }
 }
