@@ -31,6 +31,8 @@ const EAGER_COLLECTIONS: (u32, u32) = (4, 32);
 /// An old generation that stops growing is still collected now and then, if that costs next to nothing.
 const MIN_REVIEW_INTERVAL: Duration = Duration::from_secs(30);
 const REVIEW_INTERVAL_PER_COST: u32 = 500;
+/// Eden's size wavers, and memory that is given back must be faulted in again.
+const KEEPING_TIME: Duration = Duration::from_millis(500);
 
 /// An average in which recent samples count most.
 #[derive(Clone, Copy)]
@@ -78,6 +80,8 @@ pub(crate) struct Sizing {
     old_garbage: f64,
     last_old_collection: Instant,
     last_old_cost: Duration,
+    /// The most memory that was worth keeping of late, and when.
+    recent_worth: (usize, Instant),
 }
 
 impl Sizing {
@@ -104,6 +108,7 @@ impl Sizing {
             old_garbage: 0.0,
             last_old_collection: Instant::now(),
             last_old_cost: Duration::ZERO,
+            recent_worth: (0, Instant::now()),
         };
         sizing.limit_old(0, FIRST_OLD_LIMIT);
         sizing
@@ -150,8 +155,12 @@ impl Sizing {
     }
 
     /// The resident memory worth keeping for the collections to come.
-    pub fn worth_keeping(&self, old_footprint: usize) -> usize {
-        (self.old_limit.max(old_footprint) + 2 * self.eden).max(self.initial_size)
+    pub fn worth_keeping(&mut self, old_footprint: usize) -> usize {
+        let worth = (self.old_limit.max(old_footprint) + 2 * self.eden).max(self.initial_size);
+        if worth >= self.recent_worth.0 || self.recent_worth.1.elapsed() > KEEPING_TIME {
+            self.recent_worth = (worth, Instant::now());
+        }
+        self.recent_worth.0
     }
 
     pub fn least_worth_keeping(&self, footprint: usize) -> usize {
