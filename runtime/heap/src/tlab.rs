@@ -7,7 +7,7 @@ use rjit_abi::layout::thread::{TLAB_END, TLAB_TOP};
 
 use crate::memory::{self, KB};
 
-const ZEROING_STEP: usize = 4 * KB;
+const ZEROING_STEP: usize = 2 * KB;
 const FIRST_SIZE: usize = 2 * KB;
 
 /// A thread-local allocation buffer. The memory from `top` to `end` is zero.
@@ -56,8 +56,8 @@ impl Tlab {
         // SAFETY: the piece is this thread's own, and holds no object past `end`.
         unsafe { memory::zero(self.end..end) };
         self.end = end;
-        // The next step's memory arrives while the program works through this one.
-        memory::prefetch_all(end..end + ZEROING_STEP);
+        // Memory arrives two steps before it is zeroed.
+        memory::prefetch_all(end + ZEROING_STEP..end + 2 * ZEROING_STEP);
         self.allocate(size)
     }
 
