@@ -31,6 +31,8 @@ const MAX_FORCED_DEPTH: usize = 80;
 const WARM_GRAPH: usize = 1200;
 const HOT_GRAPH: usize = 4000;
 const MAX_GRAPH: usize = 16_000;
+/// Up to this size, a small method that calls itself is inlined two levels deep.
+const RECURSIVE_GRAPH: usize = 400;
 
 impl<'a> Builder<'a> {
     pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope<'a>> {
@@ -72,7 +74,12 @@ impl<'a> Builder<'a> {
             return Ok("forced");
         }
         refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, "too deep")?;
-        refuse_if(recursion > usize::from(size <= 2 * SMALL_SIZE || has_helpful_argument), "recursive")?;
+        let is_self_call = recursion == self.callers.len() + 1;
+        let most_recursion = match size <= 2 * SMALL_SIZE {
+            true if is_self_call && graph_size <= RECURSIVE_GRAPH => 2,
+            is_small => usize::from(is_small || has_helpful_argument),
+        };
+        refuse_if(recursion > most_recursion, "recursive")?;
         refuse_if(info.name == "<init>" && self.is_throwable(info.holder), "makes an exception")?;
         // A callee that has run seldom cannot be hot here, whatever the thin profile on the way suggests.
         let least_runs = if size > SMALL_SIZE { MIN_RUNS } else { u32::from(!has_helpful_argument) };
@@ -97,7 +104,7 @@ impl<'a> Builder<'a> {
             LARGE_CODE / 2
         };
         refuse_if(
-            self.vm.optimized_size(method).is_some_and(|size| size > code_limit),
+            !is_self_call && self.vm.optimized_size(method).is_some_and(|size| size > code_limit),
             "already compiled to large code",
         )?;
         Ok(if size <= SMALL_SIZE { "small" } else { "hot" })
