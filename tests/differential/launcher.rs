@@ -100,6 +100,10 @@ fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
         run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout,
         format!("true {}\n", home.display()).repeat(2)
     );
+    // The shell runs snippets in a second VM, which it starts under a debugger.
+    std::fs::write(folder.path().join("ask.jsh"), "System.out.println(System.getProperty(\"java.vm.name\"))\n/exit\n")
+        .unwrap();
+    assert_eq!(run("jshell", &["-J-Djava.util.prefs.userRoot=.", "ask.jsh"]).stdout, "rjit 64-Bit VM\n");
 }
 
 #[test]
@@ -116,4 +120,24 @@ fn the_perf_map_names_compiled_methods() {
     let has_range =
         |line: &str| line.split(' ').take(2).all(|number| u64::from_str_radix(number, 16).is_ok_and(|it| it != 0));
     assert!(map.lines().all(has_range) && map.contains("Mandelbrot"), "{map}");
+}
+
+#[test]
+fn perf_reports_java_names() {
+    let (folder, classes) = (scratch(), compiled(&source("examples")));
+    let perf = |arguments: &[&str]| {
+        let mut perf = command("perf", folder.path());
+        perf.current_dir(&folder).args(arguments);
+        perf
+    };
+    let record = || perf(&["record", "--output", "perf.data", "--no-buildid-cache", "--event", "cpu-clock:u"]);
+    if Outcome::of(record().arg("true")).status != Some(0) {
+        return eprintln!("not tested: this kernel does not let perf sample");
+    }
+    let mut run = record();
+    run.args(["bash", "-c", "echo $$; exec \"$@\"", "-", RJIT, "-Xbatch", "-XX:+WritePerfMap", "-cp"]);
+    let process = Outcome::of_success(run.arg(classes).arg("Mandelbrot")).stdout;
+    let report = Outcome::of_success(&mut perf(&["report", "--stdio", "--input", "perf.data"])).stdout;
+    std::fs::remove_file(format!("/tmp/perf-{}.map", process.lines().next().unwrap())).unwrap();
+    assert!(report.contains("Mandelbrot::"), "{report}");
 }

@@ -184,7 +184,7 @@ impl Pause<'_> {
         } else if !self.has_room_to_copy() {
             self.full(Effort::Routine)
         } else {
-            self.young_and_concurrent(is_old_due)
+            self.young_and_concurrent(is_old_due, is_stressed)
         };
         let has_room = self.heap.space.lock().regions.find_room(size.max(region_size())).is_some();
         if has_room || kind == CollectionKind::Full { kind } else { self.full(Effort::Thorough) }
@@ -228,7 +228,7 @@ impl Pause<'_> {
     }
 
     /// A young collection, and whatever the concurrent collection of the old generation needs from a pause.
-    fn young_and_concurrent(&mut self, is_old_due: bool) -> CollectionKind {
+    fn young_and_concurrent(&mut self, is_old_due: bool, is_stressed: bool) -> CollectionKind {
         let starts_marking = is_old_due && !self.is_cycle_running();
         let was_marked = matches!(&self.collector.phase, Phase::Marking(marking) if !marking.has_grey_objects());
         if starts_marking {
@@ -237,7 +237,8 @@ impl Pause<'_> {
             (self.collector.phase, self.collector.marking_cost) = (Phase::Marking(marking), Duration::ZERO);
         }
         let kind = self.young(starts_marking);
-        let is_overdue = self.collector.sizing.is_old_overdue(self.old_footprint());
+        // Under stress, cycles must end however seldom the background thread gets to run.
+        let is_overdue = is_stressed || self.collector.sizing.is_old_overdue(self.old_footprint());
         let goal = self.heap.config.pause_goal;
         let deadline = (self.start + goal / 4 * 3).max(Instant::now() + goal / 4);
         let should_stop = || Instant::now() > deadline;
