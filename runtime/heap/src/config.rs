@@ -50,7 +50,7 @@ impl Config {
     /// The largest heap for a process that may use `memory`: `percentage` of that, or half if that is very little.
     pub fn max_size_for(memory: usize, percentage: f64) -> usize {
         let share = (memory as f64 * percentage / 100.0) as usize;
-        share.max((memory / 2).min(128 * MB)).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3)
+        share.max((memory / 2).min(128 * MB)).min(crate::machine::mappable_heap()).clamp(MIN_SIZE, MAX_SIZE_AT_SHIFT_3)
     }
 
     pub(crate) fn fitting_region_size(&self) -> usize {

@@ -12,6 +12,17 @@ pub fn available_memory(obeys_container: bool) -> usize {
     limit.map_or(physical, |limit| limit.min(physical))
 }
 
+/// The largest heap that `ulimit -v` and `ulimit -d` leave room for. It reserves twice its size, and threads need some too.
+pub(crate) fn mappable_heap() -> usize {
+    let limits = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the pointer is to an `rlimit`.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur as usize
+    });
+    limits[0].min(limits[1]).saturating_sub(rjit_abi::layout::space::HEAP) / 4
+}
+
 /// The lowest limit of any group that encloses ours, in either version of control groups. A container may see
 /// its own group as the root, and that is one of them too.
 fn container_limit(groups: &str, read: impl Fn(&Path) -> Option<String>) -> Option<usize> {
