@@ -28,7 +28,8 @@ const ROOT_COST: usize = 32;
 const LONG_LIVED: f64 = 0.8;
 /// Collections that promote at once before ageing is tried again: at first, and after it has often failed.
 const EAGER_COLLECTIONS: (u32, u32) = (4, 32);
-/// An old generation that stops growing is still collected now and then, if that costs next to nothing.
+/// An old generation that stops growing is still collected now and then, if that costs next to nothing. A small one
+/// is too, since a few dead loaders can hold much metadata.
 const MIN_REVIEW_INTERVAL: Duration = Duration::from_secs(30);
 const REVIEW_INTERVAL_PER_COST: u32 = 500;
 /// Eden's size wavers, and memory that is given back must be faulted in again.
@@ -128,7 +129,7 @@ impl Sizing {
 
     pub fn is_old_due(&self, footprint: usize) -> bool {
         let interval = MIN_REVIEW_INTERVAL.max(self.last_old_cost * REVIEW_INTERVAL_PER_COST);
-        footprint >= self.old_limit || (footprint > FIRST_OLD_LIMIT && self.last_old_collection.elapsed() > interval)
+        footprint >= self.old_limit || self.last_old_collection.elapsed() > interval
     }
 
     /// Whether marking and compacting the old generation in one pause would go far past the goal.

@@ -29,8 +29,7 @@ public class Words {
                 System.out.println("a missing library is refused");
             }
             self.detach();
-            String jcmd = System.getenv("JAVA_HOME") + "/bin/jcmd";
-            new ProcessBuilder(jcmd, self.id(), "JVMTI.agent_load", arguments[0]).start().waitFor();
+            new ProcessBuilder(System.getenv("JCMD"), self.id(), "JVMTI.agent_load", arguments[0]).start().waitFor();
         }
         if (arguments.length != 0) {
             var transformer = Agent.replacing("Words$Source", "le", "ly");

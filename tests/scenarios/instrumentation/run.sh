@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # java.lang.instrument. Runs with and without an agent take turns, so each finds the other's code in the cache.
 agent=$BUILT/agent.jar
+# An emulated VM has another JAVA_HOME, whose tools do not run here.
+export JCMD=$JAVA_HOME/bin/jcmd
 $JAVA -cp "$agent" Words
 $JAVA "-javaagent:$agent=Words\$Source:app:rip" -cp "$agent" Words retransform now
 $JAVA -jar "$agent" retransform now
