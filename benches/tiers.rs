@@ -1,4 +1,4 @@
-//! `cargo bench [NAME...]`: time and peak memory of rjit's tiers beside HotSpot's, as a Markdown table.
+//! `cargo bench [-- NAME...]`: time and peak memory of rjit's tiers beside HotSpot's, as a Markdown table.
 //!
 //! A program that uses `Bench` reports the mean time of an iteration after warming up. Any other is timed as
 //! a whole process. On JDK 25, HotSpot also runs from an AOT cache, trained on the same program. Every configuration must print the same result.
