@@ -34,8 +34,8 @@ fn run() -> Result<ExitCode, Box<dyn std::error::Error>> {
             print(stream, format_args!("rjit {} on JDK {version} at {}", env!("CARGO_PKG_VERSION"), home.display()));
         }
         Launch::MakeHome(ref folder) => rjit_options::make_home(folder.as_ref(), &Jdk::find()?)?,
-        Launch::CacheInfo => print(Stream::Out, rjit_tiers::cache_info()?.trim_end()),
-        Launch::CacheClear => print(Stream::Out, rjit_tiers::clear_cache()?.trim_end()),
+        Launch::CacheInfo => print(Stream::Out, rjit_cache::folder::cache_info()?.trim_end()),
+        Launch::CacheClear => print(Stream::Out, rjit_cache::folder::clear_cache()?.trim_end()),
         _ => {
             let jdk = Jdk::find()?;
             options.report.as_deref().map(rjit_report::start).transpose()?;

@@ -48,6 +48,17 @@ pub(crate) fn type_indices(attribute: &[u8]) -> impl Iterator<Item = u16> {
     (0..walk.reader.u16().unwrap_or(0)).map_while(move |_| walk.annotation(0))
 }
 
+/// Of the first annotation whose type is accepted, the pool index of its first value, or 0 if it has none.
+pub(crate) fn first_value(attribute: &[u8], is_wanted: impl Fn(u16) -> bool) -> Option<u16> {
+    let mut walk = Walk { reader: Reader::new(attribute), visit: |_, _| {} };
+    let mut starts = (0..walk.reader.u16()?).map_while(|_| Some((walk.reader.rest, walk.annotation(0)?)));
+    // The value follows the type, the number of values, a name and a tag.
+    Some(match starts.find(|&(_, type_index)| is_wanted(type_index))?.0 {
+        &[_, _, 0, 1..=u8::MAX, _, _, _, high, low, ..] => u16::from_be_bytes([high, low]),
+        _ => 0,
+    })
+}
+
 struct Walk<'a, Visit> {
     reader: Reader<'a>,
     /// Gets each pool index, and the number of bytes after it.

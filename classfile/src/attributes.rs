@@ -119,6 +119,13 @@ impl<'a> Attributes<'a> {
         crate::annotations::type_indices(self.annotations(pool, Annotations::Plain).unwrap_or_default())
             .filter_map(|it| pool.utf8(it))
     }
+
+    /// If there is such an annotation, the text that is its first value, or else an empty one.
+    pub fn annotation_text(self, pool: &ConstantPool<'a>, descriptor: &[u8]) -> Option<&'a [u8]> {
+        let attribute = self.annotations(pool, Annotations::Plain)?;
+        let value = crate::annotations::first_value(attribute, |index| pool.utf8(index) == Some(descriptor))?;
+        Some(pool.utf8(value).unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

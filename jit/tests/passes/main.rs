@@ -5,5 +5,6 @@ mod folding;
 mod loops;
 mod mock;
 mod sites;
+mod snippets;
 mod speculation;
 mod switches;

@@ -1,10 +1,10 @@
-//! A virtual machine that is only class files: a snippet compiled by `javac`, with a profile given by the test.
+//! A virtual machine that is only class files, with a profile given by the test. The fuzzer uses it too.
 //!
-//! Classes of the JDK are opaque: they have no fields, and their methods have no code. Only `Integer` has a stand-in.
+//! Classes of the JDK are opaque: they have no fields, and their methods have no code.
 
 use std::cell::RefCell;
-use std::process::Command;
 
+use elsa::FrozenVec;
 use rjit_abi::frames::Reason;
 use rjit_abi::layout::{class, object};
 use rjit_classfile::{ClassFile, Instruction, InvokeKind, Member, access, decode};
@@ -12,20 +12,12 @@ use rjit_jit::*;
 use smallvec::SmallVec;
 
 const OBJECT: &str = "java/lang/Object";
-/// Its name becomes `java/lang/Integer` in the class file.
-const INTEGER: &str = "final class java_lang_Integer {
-    static java_lang_Integer[] cache;
-    final int value;
-    java_lang_Integer(int value) { this.value = value; }
-    static java_lang_Integer valueOf(int value) { return cache[value]; }
-    int intValue() { return value; }
-}";
 
 #[derive(Default)]
-pub struct Mock {
-    files: Vec<ClassFile<'static>>,
-    classes: RefCell<Vec<&'static str>>,
-    methods: RefCell<Vec<(ClassId, &'static str, &'static [u8])>>,
+pub struct Mock<'a> {
+    pub files: Vec<ClassFile<'a>>,
+    classes: FrozenVec<String>,
+    methods: RefCell<Vec<(ClassId, &'a str, &'a [u8])>>,
     /// By the name of a method: the counts of its conditional branches, in order.
     pub branches: Vec<(&'static str, Vec<[u32; 2]>)>,
     /// The classes seen at every call, each a hundred times.
@@ -35,73 +27,31 @@ pub struct Mock {
     pub options: Options,
 }
 
-fn text(bytes: &'static [u8]) -> &'static str {
-    std::str::from_utf8(bytes).unwrap()
+fn text(bytes: &[u8]) -> &str {
+    std::str::from_utf8(bytes).unwrap_or("?")
 }
 
-fn renamed(mut bytes: Vec<u8>) -> Vec<u8> {
-    while let Some(start) = bytes.windows(10).position(|it| it == b"java_lang_") {
-        bytes[start..][..10].copy_from_slice(b"java/lang/");
-    }
-    bytes
-}
-
-fn number<T: PartialEq>(table: &RefCell<Vec<T>>, entry: T) -> u32 {
-    let mut table = table.borrow_mut();
-    let known = table.iter().position(|it| *it == entry);
-    known.unwrap_or_else(|| (table.len(), table.push(entry)).0) as u32
-}
-
-impl Mock {
-    /// `members` is the body of a class `T`.
-    pub fn new(members: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(
-            folder.path().join("T.java"),
-            format!("class T {{ {members} static void empty(Object o) {{}} }} {INTEGER}"),
-        )
-        .unwrap();
-        let javac =
-            std::env::var_os("JAVA_HOME").map_or("javac".into(), |home| std::path::Path::new(&home).join("bin/javac"));
-        let output =
-            Command::new(javac).args(["-J-XX:TieredStopAtLevel=1", "T.java"]).current_dir(&folder).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-        let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "class"));
-        let files = paths.map(|path| ClassFile::parse(renamed(std::fs::read(path).unwrap()).leak()).unwrap()).collect();
+impl<'a> Mock<'a> {
+    /// No class may be its own ancestor.
+    pub fn of(files: Vec<ClassFile<'a>>) -> Self {
         Self { files, options: Options { verify: true, ..Options::default() }, ..Self::default() }
     }
 
-    pub fn request(&self, name: &str) -> Request {
-        let class = self.named("T");
-        let member = self.file(class).unwrap().methods().find(|it| it.name == name.as_bytes()).unwrap();
-        Request {
-            method: self.method_id(class, member.name, member.descriptor),
-            osr_bci: None,
-            tier: Tier::Optimizing,
-            options: self.options,
-        }
-    }
-
-    pub fn compile(&self, request: &Request) -> Compiled {
-        Compiler::new().unwrap().compile(self, request).unwrap()
-    }
-
-    /// The optimized IR of a method of `T`, which must also lower.
-    pub fn ir(&self, name: &str) -> String {
-        self.compile(&self.request(name));
-        Compiler::new().unwrap().explain(self, &self.request(name)).unwrap()
+    pub fn request_for(&self, class: &[u8], member: &Member<'a>) -> Request {
+        let method = self.method_id(self.named(text(class)), member.name, member.descriptor);
+        Request { method, osr_bci: None, tier: Tier::Optimizing, options: self.options }
     }
 
     fn named(&self, name: &str) -> ClassId {
-        ClassId(number(&self.classes, name.to_owned().leak()))
+        let known = self.classes.iter().position(|it| it == name);
+        ClassId(known.unwrap_or_else(|| (self.classes.len(), self.classes.push(name.into())).0) as u32)
     }
 
-    fn name(&self, class: ClassId) -> &'static str {
-        self.classes.borrow()[class.0 as usize]
+    fn name(&self, class: ClassId) -> &str {
+        &self.classes[class.0 as usize]
     }
 
-    fn file(&self, class: ClassId) -> Option<&ClassFile<'static>> {
+    fn file(&self, class: ClassId) -> Option<&ClassFile<'a>> {
         self.files.iter().find(|file| file.name == self.name(class).as_bytes())
     }
 
@@ -114,22 +64,28 @@ impl Mock {
         std::iter::successors(Some(class), |&class| self.superclass(class))
     }
 
-    fn method_id(&self, class: ClassId, name: &'static [u8], descriptor: &'static [u8]) -> MethodId {
+    fn method_id(&self, class: ClassId, name: &'a [u8], descriptor: &'a [u8]) -> MethodId {
         let declares = |&class: &ClassId| self.member(class, text(name), descriptor).is_some();
         let holder = self.lineage(class).find(declares).filter(|_| name != b"<init>").unwrap_or(class);
-        MethodId(number(&self.methods, (holder, text(name), descriptor)))
+        let (entry, mut methods) = ((holder, text(name), descriptor), self.methods.borrow_mut());
+        let known = methods.iter().position(|it| *it == entry);
+        MethodId(known.unwrap_or_else(|| (methods.len(), methods.push(entry)).0) as u32)
     }
 
-    fn member(&self, class: ClassId, name: &str, descriptor: &[u8]) -> Option<Member<'static>> {
+    fn member(&self, class: ClassId, name: &str, descriptor: &[u8]) -> Option<Member<'a>> {
         self.file(class)?.methods().find(|it| it.name == name.as_bytes() && it.descriptor == descriptor)
     }
 
-    fn pool(&self, at: At) -> &rjit_classfile::ConstantPool<'static> {
+    fn pool(&self, at: At) -> &rjit_classfile::ConstantPool<'a> {
         &self.file(self.method(at.method).holder).unwrap().pool
     }
 
+    fn instruction(&self, at: At) -> Option<Instruction<'_>> {
+        decode(self.code(at.method)?.code.bytecode, at.bci).ok().map(|it| it.0)
+    }
+
     /// Each takes eight bytes, after those of the superclass.
-    fn fields(&self, class: ClassId) -> Vec<(Field<'static>, bool)> {
+    fn fields(&self, class: ClassId) -> Vec<(Field<'a>, bool)> {
         let mut fields = self.superclass(class).map_or(Vec::new(), |parent| self.fields(parent));
         for member in self.file(class).into_iter().flat_map(ClassFile::fields) {
             let field = Field {
@@ -148,7 +104,7 @@ impl Mock {
     }
 }
 
-impl Vm for Mock {
+impl Vm for Mock<'_> {
     fn class(&self, id: ClassId) -> ClassInfo<'_> {
         let (name, flags) = (self.name(id), self.file(id).map_or(0, |file| file.access));
         let component = name.strip_prefix('[').map(|rest| {
@@ -160,7 +116,7 @@ impl Vm for Mock {
             superclass: self.superclass(id),
             component,
             is_interface: flags & access::INTERFACE != 0,
-            is_primitive: name.len() == 1 && name != "T",
+            is_primitive: name.len() == 1 && self.file(id).is_none(),
             is_abstract: flags & access::ABSTRACT != 0,
             is_final: flags & access::FINAL != 0,
             is_finalizable: false,
@@ -224,17 +180,26 @@ impl Vm for Mock {
 
     fn resolved_field(&self, at: At, index: u16) -> Option<Field<'_>> {
         let member = self.pool(at).member(index)?;
+        let is_static = matches!(self.instruction(at)?, Instruction::GetStatic(_) | Instruction::PutStatic(_));
         self.fields(self.named(text(member.class_name)))
             .into_iter()
-            .map(|it| it.0)
-            .rfind(|it| it.name == text(member.name))
+            .filter_map(|(field, is_so)| (is_so == is_static).then_some(field))
+            .rfind(|it| (it.name, it.descriptor) == (text(member.name), member.descriptor))
     }
 
     fn resolved_call(&self, at: At, index: u16) -> Option<Call<'_>> {
         let member = self.pool(at).member(index)?;
         let named_class = self.named(text(member.class_name));
         let method = self.method_id(named_class, member.name, member.descriptor);
-        let dispatch = match decode(self.code(at.method)?.code.bytecode, at.bci).ok()?.0 {
+        let (instruction, holder) = (self.instruction(at)?, self.method(method).holder);
+        let is_static = matches!(instruction, Instruction::Invoke(InvokeKind::Static, _));
+        if self
+            .member(holder, text(member.name), member.descriptor)
+            .is_some_and(|it| it.is(access::STATIC) != is_static)
+        {
+            return None;
+        }
+        let dispatch = match instruction {
             Instruction::Invoke(InvokeKind::Virtual, _) => Dispatch::Virtual { index: 0 },
             Instruction::Invoke(InvokeKind::Interface, _) => {
                 Dispatch::Interface { interface: named_class, hash: 0, index: 0 }

@@ -1,4 +1,9 @@
 //! The cache's folder: where it is, and who may have written it. Compiled code and the boot layer are kept there.
+//!
+//! A [`pack`] stores one program's entries, and [`folder`] bounds their total.
+
+pub mod folder;
+pub mod pack;
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read};

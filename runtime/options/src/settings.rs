@@ -91,6 +91,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("UseContainerSupport"      container_support      "Obey cgroup limits on memory and processors."),
         setting!("ReduceSignalUsage"        reduce_signals         "The same as -Xrs."),
         setting!("UseBiasedLocking"         biased_locking         "Let one thread lock an object without atomic instructions."),
+        setting!("RestrictContended"        restrict_contended     "Obey @Contended only in the JDK's own classes."),
         setting!("UseDirectLinking"         direct_linking         "Link lambdas, concatenation and records without java.lang.invoke."),
         setting!("MaxJavaStackTraceDepth"   max_stack_trace_depth  "The most frames in a stack trace, or 0 for all."),
         setting!("StackTraceInThrowable"    stack_traces           "Record stack traces in exceptions."),

@@ -1,10 +1,14 @@
 //! Text that stands for several words: argument files, option variables and class path wildcards.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use crate::error::UsageError;
+
+const MAX_FILE_SIZE: u64 = 256 << 20;
 
 /// Splits an environment variable at white space outside quotes.
 pub(crate) fn split_variable(name: &'static str, text: &OsStr) -> Result<Vec<OsString>, UsageError> {
@@ -24,7 +28,10 @@ pub(crate) fn split_variable(name: &'static str, text: &OsStr) -> Result<Vec<OsS
 }
 
 pub(crate) fn read_argument_file(path: &Path) -> Result<Vec<OsString>, UsageError> {
-    let bytes = std::fs::read(path).map_err(|cause| UsageError::ArgumentFile { path: path.into(), cause })?;
+    let mut bytes = Vec::new();
+    (File::open(path).and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)))
+        .and_then(|size| if size as u64 > MAX_FILE_SIZE { Err(io::Error::other("it is over 256 MB")) } else { Ok(()) })
+        .map_err(|cause| UsageError::ArgumentFile { path: path.into(), cause })?;
     // Windows editors and shells mark their Unicode files. Other files are bytes, as arguments are.
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
         Some((encoding, _)) => split_argument_file(encoding.decode(&bytes).0.as_bytes()),

@@ -28,7 +28,6 @@ use rjit_classfile::Bci;
 use rjit_vm::code::CompiledCode;
 use rjit_vm::{Class, Handle, Method, Thread, Tiers, vm};
 
-pub use cache::folder::{cache_info, clear_cache};
 pub use ledger::Target;
 pub use worker::{COMPILER_STACK_SIZE, COMPILER_THREAD};
 

@@ -134,17 +134,25 @@ pub struct KnownField<T> {
     name: &'static str,
     /// The declaring class's address, above the offset.
     place: AtomicU64,
+    /// The same for the first lasting class that was asked about, which mostly is the only one.
+    usual: AtomicU64,
     contents: PhantomData<fn() -> T>,
 }
 
 impl<T: 'static> KnownField<T> {
     pub const fn new(class: &'static str, name: &'static str) -> Self {
-        Self { class, name, place: AtomicU64::new(0), contents: PhantomData }
+        Self { class, name, place: AtomicU64::new(0), usual: AtomicU64::new(0), contents: PhantomData }
     }
 
     /// The field's offset in an instance of `class`. Panics if that has no such field.
     #[inline]
     pub fn offset_in(&self, class: &'static Class) -> u32 {
+        let usual = self.usual.load(Relaxed);
+        if (usual >> 32) as u32 == class.address() { usual as u32 } else { self.offset_in_unusual(class) }
+    }
+
+    #[inline(never)]
+    fn offset_in_unusual(&self, class: &'static Class) -> u32 {
         let place = self.place.load(Relaxed);
         // SAFETY: the address is that of a boot class, which is never unloaded.
         let is_known = place != 0 && class.is_subtype_of(unsafe { metadata::at((place >> 32) as u32) });
@@ -159,7 +167,9 @@ impl<T: 'static> KnownField<T> {
             .filter(|field| !field.is_static() && field.size() as usize == size_of::<T>())
             .filter(|field| is_reference == (field.java_type() == rjit_classfile::JavaType::Reference))
             .unwrap_or_else(|| panic!("a {class} has no field {}.{} of the expected type", self.class, self.name));
-        self.place.store(u64::from(field.class().address()) << 32 | u64::from(field.offset()), Relaxed);
+        let place_in = |class: &Class| u64::from(class.address()) << 32 | u64::from(field.offset());
+        self.place.store(place_in(field.class()), Relaxed);
+        self.usual.store(place_in(if class.is_unloadable() { field.class() } else { class }), Relaxed);
         field.offset()
     }
 }

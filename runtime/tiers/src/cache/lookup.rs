@@ -1,11 +1,11 @@
 //! Finding saved code that holds in this process, and knowing when to look again.
 
+use rjit_cache::pack::{Pack, Usage};
 use rjit_jit::{Compiled, Tier};
 use rjit_vm::code::PackedFrames;
 use rjit_vm::{Thread, counters};
 use smallvec::SmallVec;
 
-use super::pack::{Pack, Usage};
 use super::record::{Body, Record};
 use super::replay::{Obstacle, replay};
 use super::{Cache, Neighbours, OPTIMIZED, full_rank, log};

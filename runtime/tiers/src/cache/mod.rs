@@ -6,12 +6,9 @@
 //!
 //! - [`names`] names classes, [`record`] writes facts down with them, and [`replay`] checks them.
 //! - [`lookup`] chooses among the versions.
-//! - [`pack`] stores one program's entries, within the [`folder`].
 
-pub mod folder;
 mod lookup;
 mod names;
-mod pack;
 mod record;
 mod replay;
 
@@ -22,6 +19,8 @@ use std::time::{Duration, Instant};
 use cranelift_codegen::settings::{Configurable, SetResult};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use rjit_cache::folder;
+use rjit_cache::pack::{Pack, Usage};
 use rjit_jit::{Compiled, Tier};
 use rjit_vm::code::PackedFrames;
 use rjit_vm::{Class, Field, Method, Thread, counters, vm};
@@ -30,7 +29,6 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use self::lookup::Lookup;
 use self::lookup::Versions;
 use self::names::{Names, TypeName};
-use self::pack::{Pack, Usage};
 use crate::ledger::Target;
 use crate::observations::Observations;
 use crate::session::Findings;
@@ -95,7 +93,8 @@ fn configuration(settings: &Settings) -> io::Result<u64> {
     let mut features = FeatureList(&mut parts);
     cranelift_native::infer_native_flags(&mut features).map_err(io::Error::other)?;
     parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
-    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, rjit_vm::agent::is_debugged());
+    let (is_debugged, pads) = (rjit_vm::agent::is_debugged(), !vm().options.restrict_contended);
+    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, is_debugged, pads);
     postcard::to_extend(&shape, &mut parts).map_err(io::Error::other)?;
     Ok(xxh3_64(&parts))
 }
@@ -103,7 +102,7 @@ fn configuration(settings: &Settings) -> io::Result<u64> {
 impl Cache {
     pub fn open(settings: &Settings) -> Option<Self> {
         let program = settings.cached_program.clone()?;
-        let stem = folder::location().and_then(|folder| {
+        let stem = rjit_cache::location().and_then(|folder| {
             Ok(folder.join(format!("{:016x}-{:016x}", configuration(settings)?, xxh3_64(program.as_bytes()))))
         });
         let (pack, error) = Pack::open(stem.inspect_err(|error| log(format_args!("off: {error}"))).ok()?, program);

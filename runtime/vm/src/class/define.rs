@@ -178,7 +178,7 @@ impl<'a> Blueprint<'a> {
         let shares_package_with = |class: &Class| heir.shares_package_with(class);
         let vtable =
             Overrider { file: &file, superclass, shares_package_with: &shares_package_with }.plan(&mut methods)?;
-        let Layout { fields, fields_end, shape } = Layout::new(&file, superclass, loader.is_boot());
+        let Layout { fields, fields_end, shape } = Layout::new(&file, superclass, loader);
 
         let finalize = super::method::signature_hash(b"finalize", b"()V");
         let finalizer = (methods.iter().filter(|method| method.hash == finalize))

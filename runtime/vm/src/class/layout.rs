@@ -6,7 +6,7 @@ use rjit_abi::layout::object;
 use rjit_classfile::{ClassFile, JavaType, access};
 use rjit_heap::{InstanceKind, ReferenceLayout, Shape, Strength};
 
-use super::{Class, Field};
+use super::{Class, Field, Loader};
 use crate::vm;
 
 /// Fields that the runtime adds to classes of the library: (class, name, descriptor).
@@ -58,7 +58,8 @@ impl Statics {
 }
 
 impl Layout {
-    pub fn new(file: &ClassFile<'static>, superclass: Option<&'static Class>, is_boot: bool) -> Self {
+    pub fn new(file: &ClassFile<'static>, superclass: Option<&'static Class>, loader: &Loader) -> Self {
+        let is_boot = loader.is_boot();
         let declared = file.fields().map(|member| (member.name, member.descriptor, member.access & access::FIELD_MASK));
         let injected =
             INJECTED.iter().filter(|row| is_boot && row.0 == file.name).map(|row| (row.1, row.2, access::PRIVATE));
@@ -70,14 +71,22 @@ impl Layout {
             .collect();
 
         let is_mirror = is_boot && file.name == b"java/lang/Class";
-        let is_contended = is_boot && file.attributes.annotation_types(&file.pool).any(|name| name == CONTENDED);
+        let may_pad = loader.is_privileged() || !vm().options.restrict_contended;
+        let is_contended = may_pad && file.attributes.annotation_text(&file.pool, CONTENDED).is_some();
         let padding = if is_contended { CACHE_LINE } else { 0 };
         let start = match superclass {
             _ if is_mirror => object::MIRROR_CLASS as u32 + 4,
             Some(superclass) => superclass.fields_end + padding,
             None => object::HEADER_SIZE,
         };
-        let fields_end = place(fields.iter_mut().filter(|field| !field.is_static()), start) + padding;
+        let groups = if may_pad { contended_groups(file) } else { Vec::new() };
+        let group_of = |field: &Field| groups.iter().position(|group| group.1.contains(&field.position));
+        let mut place_group = |group, start| {
+            place(fields.iter_mut().filter(|field| !field.is_static() && group_of(field) == group), start)
+        };
+        let plain_end = place_group(None, start);
+        let last_end = (0..groups.len()).fold(plain_end, |end, group| place_group(Some(group), end + CACHE_LINE));
+        let fields_end = last_end + if groups.is_empty() { padding } else { CACHE_LINE };
 
         // The collector expects a mirror's static references first, with no gap.
         let is_reference = |field: &Field| field.java_type == JavaType::Reference;
@@ -103,6 +112,19 @@ impl Layout {
         }
         Self { shape: Shape::instance(fields_end, &references, kind), fields, fields_end }
     }
+}
+
+/// The name of each group of instance fields that wants cache lines of its own, and their positions.
+fn contended_groups(file: &ClassFile<'static>) -> Vec<(&'static [u8], Vec<u16>)> {
+    let mut groups: Vec<(&[u8], Vec<u16>)> = Vec::new();
+    for (field, position) in file.fields().zip(0..).filter(|(field, _)| field.access & access::STATIC == 0) {
+        let Some(name) = field.attributes.annotation_text(&file.pool, CONTENDED) else { continue };
+        match groups.iter_mut().find(|group| !name.is_empty() && group.0 == name) {
+            Some(group) => group.1.push(position),
+            None => groups.push((name, vec![position])),
+        }
+    }
+    groups
 }
 
 /// Packs fields from `start`, widest first, putting narrow ones into the gap that alignment leaves.

@@ -2,18 +2,16 @@
 //!
 //! A frozen stack is an ordinary `Object[]`: a `long[]` with the bytes of its frames, an object that keeps their code
 //! and classes, the objects that its interpreted frames have locked, and each reference that the frames hold.
-//! Collectors need know nothing about it. In the copy, each slot that lost its
-//! reference names the one before it, so thawing needs no maps: it copies the bytes back, mends the chain of frame
-//! records, and follows the slots.
+//! Collectors need know nothing about it. A bit marks each word that held a reference, so thawing needs no stack maps:
+//! it copies the bytes back, mends the chain of frame records, and fills the marked words.
 
-use rjit_abi::layout::object::ARRAY_ELEMENTS;
+use rjit_abi::layout::object::{ARRAY_ELEMENTS, ARRAY_LENGTH};
 use rjit_classfile::JavaType;
 
 use super::movable::Movable;
 use super::{ANCHOR_IS_ACTIVATION, ANCHOR_IS_NATIVE, CompiledFrame, Frame, Frames, JavaFrame, Record};
 use crate::code;
 use crate::interpreter::{Exit, InterpretedFrame, activation};
-use crate::object::Array;
 use crate::{Handle, JResult, Obj, Thread, arch, counters, known};
 
 /// What is freezing the frames, and so how they go on. Once it ends, the call that ran them returns.
@@ -29,7 +27,7 @@ pub enum Pause {
     Helper,
 }
 
-/// The `long[]` starts with this. Then come the frames of the locks, the native frames and the interpreter's.
+/// The `long[]` starts with this. Then come the marks, the frames of the locks, the native frames and the interpreter's.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Header {
@@ -44,15 +42,13 @@ struct Header {
     /// Whether the newest record is an activation's, and whether it is a helper's.
     in_activation: u8,
     in_helper: u8,
-    /// Slots are counted in words from the first native one. The first slot holds [`NO_SLOT`].
-    last_slot: u32,
+    mark_words: u32,
     /// While [`code::invalidations`] stays at this, all the frames' code is valid.
     valid_during: u32,
 }
 
 /// An index in the `Object[]`.
 const FIRST_LOCK: usize = 2;
-const NO_SLOT: u32 = u32::MAX;
 const HEADER_WORDS: usize = size_of::<Header>() / 8;
 /// How far thawed frames may pass the limits, since they may have been made on a thread with fewer of its own.
 const LENIENCE: usize = 32 << 10;
@@ -60,6 +56,8 @@ const LENIENCE: usize = 32 << 10;
 /// The parts of a frozen stack's `long[]`.
 struct Image<'gc> {
     header: &'gc Header,
+    /// See [`Layout::marks`](super::movable::Layout::marks).
+    marks: &'gc [u64],
     lock_frames: &'gc [u64],
     interpreted: &'gc [u64],
     native: &'gc [u64],
@@ -68,13 +66,15 @@ struct Image<'gc> {
 impl<'gc> Image<'gc> {
     #[inline(always)]
     fn of(frozen: Obj<'gc>) -> Self {
-        let words = words_of(frozen).as_slice();
+        // SAFETY: the array stays in place with the frozen stack, and is not written while that is frozen.
+        let words = unsafe { &*words_of(frozen) };
         let (header, rest) = words.split_at(HEADER_WORDS);
         // SAFETY: the words have the header's size and alignment, and it has only integers.
         let header = unsafe { &*header.as_ptr().cast::<Header>() };
+        let (marks, rest) = rest.split_at(header.mark_words as usize);
         let (lock_frames, rest) = rest.split_at(header.locks.into());
         let (native, interpreted) = rest.split_at(rest.len() - header.interpreter_words as usize);
-        Self { header, lock_frames, interpreted, native }
+        Self { header, marks, lock_frames, interpreted, native }
     }
 
     /// Copies the native frames to just below `base`, which their oldest record then names. Gives the newest.
@@ -104,9 +104,18 @@ fn elements_of(frozen: Obj<'_>) -> *mut u32 {
     (frozen.address() + ARRAY_ELEMENTS as usize) as *mut u32
 }
 
+/// The length of either array of a frozen stack. Checking its class would cost a hand-off several percent.
 #[inline(always)]
-fn words_of(frozen: Obj<'_>) -> Array<'_, u64> {
-    frozen.references().get(0).expect("a frozen stack has its words").array()
+fn length_of(array: Obj<'_>) -> usize {
+    // SAFETY: only `room_to_freeze` makes frozen stacks, and no Java code sees them.
+    unsafe { array.read::<u32>(ARRAY_LENGTH as u32) as usize }
+}
+
+#[inline(always)]
+fn words_of(frozen: Obj<'_>) -> *mut [u64] {
+    // SAFETY: as in `length_of`.
+    let words = unsafe { frozen.read_reference(ARRAY_ELEMENTS as u32) }.expect("a frozen stack has its words");
+    std::ptr::slice_from_raw_parts_mut(elements_of(words).cast(), length_of(words))
 }
 
 /// The compiled frames that the records from `newest` up to `base` return to.
@@ -123,7 +132,7 @@ impl Thread {
         let (spent, collections) = std::mem::take(&mut self.mover.spent);
         // SAFETY: no collection has moved or freed it, and nothing else uses it after its thawing.
         if let Some(spent) = unsafe { Obj::at(spent) }.filter(|_| collections == counters::COLLECTIONS.get())
-            && (spent.length(), words_of(spent).length()) == (length, words)
+            && (length_of(spent), words_of(spent).len()) == (length, words)
         {
             // SAFETY: those are its elements.
             unsafe { rjit_heap::before_overwriting(elements_of(spent) as usize, length) };
@@ -150,7 +159,8 @@ impl Thread {
         let (locks, native_words) = (self.interpreter.locks_above(below), (base.address() - newest.address()) / 8);
         let (keeper, layout) = (movable.layout.keeper(self)?, &movable.layout);
         let length = FIRST_LOCK + locks + layout.slots.len();
-        let frozen = self.room_to_freeze(length, HEADER_WORDS + locks + native_words + interpreter_words)?;
+        let first_lock_word = HEADER_WORDS + layout.marks.len();
+        let frozen = self.room_to_freeze(length, first_lock_word + locks + native_words + interpreter_words)?;
 
         // No safepoint passes from here on. Frames that were told to deoptimize are told again on thawing.
         let is_patched = self.patched_returns.iter().any(|patch| patch.0 <= base.address());
@@ -165,19 +175,16 @@ impl Thread {
         unsafe {
             let keep = |index, address: usize| elements.add(index).write((address >> shift) as u32);
             keep(1, keeper.get(self).address());
-            let header = words_of(frozen.get(self)).as_ptr();
+            let header = words_of(frozen.get(self)).cast::<u64>();
+            layout.marks.iter().zip(HEADER_WORDS..).for_each(|(&marks, index)| header.add(index).write(marks));
             for (index, &(frame, object)) in locked.iter().flatten().enumerate() {
-                header.add(HEADER_WORDS + index).write(frame);
+                header.add(first_lock_word + index).write(frame);
                 keep(FIRST_LOCK + index, object);
             }
-            let copy = header.add(HEADER_WORDS + locks);
+            let copy = header.add(first_lock_word + locks);
             copy.copy_from_nonoverlapping(newest.address() as *const u64, native_words);
             copy.add(native_words).copy_from_nonoverlapping(interpreted, interpreter_words);
-            let mut next = NO_SLOT;
-            for (index, &(slot, number)) in layout.slots.iter().enumerate() {
-                keep(FIRST_LOCK + locks + index, *slot);
-                copy.add(number as usize).write(std::mem::replace(&mut next, number).into());
-            }
+            layout.slots.iter().zip(FIRST_LOCK + locks..).for_each(|(&slot, index)| keep(index, *slot));
             rjit_heap::dirty_cards(elements as usize, 4 * length);
             header.cast::<Header>().write(Header {
                 native_address: newest.address(),
@@ -188,7 +195,7 @@ impl Thread {
                 locks: locks as u16,
                 in_activation: in_activation.into(),
                 in_helper: (pause == Pause::Helper).into(),
-                last_slot: next,
+                mark_words: layout.marks.len() as u32,
                 valid_during: code::invalidations().wrapping_sub(is_patched.into()),
             });
         }
@@ -265,14 +272,15 @@ pub(crate) unsafe extern "C" fn fill(thread: &mut Thread, base: usize, frozen: H
         let start = thread.interpreter.paste(image.interpreted, header.top_position, header.top_offset, locks);
         interpreted = start.wrapping_sub(image.native.len());
     }
-    let (mut number, mut index) = (header.last_slot, frozen.length());
-    while number != NO_SLOT {
-        let origin = if (number as usize) < image.native.len() { newest as *mut u64 } else { interpreted };
-        index -= 1;
-        // SAFETY: the slot is in the frames that were just copied, whose two parts follow each other in the image.
-        unsafe {
-            origin.wrapping_add(number as usize).write(reference(index) as u64);
-            number = *image.native.as_ptr().add(number as usize) as u32;
+    let mut index = FIRST_LOCK + image.lock_frames.len();
+    for (&marks, first) in image.marks.iter().zip((0..).step_by(64)) {
+        let mut marks = marks;
+        while marks != 0 {
+            let number = first + marks.trailing_zeros() as usize;
+            let origin = if number < image.native.len() { newest as *mut u64 } else { interpreted };
+            // SAFETY: the slot is in the frames that were just copied.
+            unsafe { origin.wrapping_add(number).write(reference(index) as u64) };
+            (marks, index) = (marks & (marks - 1), index + 1);
         }
     }
 

@@ -52,8 +52,10 @@ pub(super) struct Layout {
     base: usize,
     pub frames: u32,
     has_compiled_locks: bool,
-    /// Each slot of a reference, and its index among the native words followed by the interpreter's.
-    pub slots: Vec<(*mut usize, u32)>,
+    /// Each slot of a reference, in the order of the marks.
+    pub slots: Vec<*mut usize>,
+    /// A bit for each of the native words followed by the interpreter's, set for those slots.
+    pub marks: Vec<u64>,
     code: Vec<&'static CompiledCode>,
     /// Those of interpreted frames that can be unloaded.
     classes: Vec<&'static Class>,
@@ -91,10 +93,15 @@ impl Layout {
         layout.code.dedup_by_key(|code| code.address());
         let (newest, base) = (thread.newest_record(), walk.record.address());
         let first = thread.interpreter.boundary_above(below).map_or(0, |boundary| boundary.slot(0) as usize);
-        let numbered =
-            |origin: usize| move |slot: *mut usize| (slot, ((slot as usize).wrapping_sub(origin) / 8) as u32);
-        layout.slots.extend(native.into_iter().map(numbered(newest.address())));
-        layout.slots.extend(interpreted.into_iter().map(numbered(first.wrapping_sub(base - newest.address()))));
+        let origins = [newest.address(), first.wrapping_sub(base - newest.address())];
+        for (mut slots, origin) in [native, interpreted].into_iter().zip(origins) {
+            slots.sort_unstable();
+            for number in slots.iter().map(|&slot| (slot as usize).wrapping_sub(origin) / 8) {
+                layout.marks.resize(number / 64 + 1, 0);
+                layout.marks[number / 64] |= 1 << (number % 64);
+            }
+            layout.slots.append(&mut slots);
+        }
 
         let records = std::iter::successors(Some(newest), |record| (record.address() != base).then(|| record.caller()));
         let frames = std::iter::successors(Some(thread.interpreter.top), |frame| Some(frame.caller()));

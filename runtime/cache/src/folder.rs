@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub use rjit_cache::{create, location, open};
+use crate::location;
+use crate::pack::Index;
 
 /// Past either of these, the programs that ran longest ago are evicted.
-pub const MAX_SIZE: u64 = 1 << 30;
+pub(crate) const MAX_SIZE: u64 = 1 << 30;
 /// Every run that writes lists the folder first, which this keeps quick.
 const MAX_PROGRAMS: usize = 400;
 
@@ -49,7 +50,7 @@ fn remove(group: &Group) -> io::Result<()> {
 }
 
 /// Removes the least recently used programs until the rest are few enough and fit in `limit` bytes.
-pub fn evict(folder: &Path, limit: u64) -> io::Result<()> {
+pub(crate) fn evict(folder: &Path, limit: u64) -> io::Result<()> {
     let mut total = 0;
     groups(folder)?.iter().enumerate().try_for_each(|(newer, group)| {
         total += group.size;
@@ -70,7 +71,7 @@ pub fn cache_info() -> io::Result<String> {
         format!("{}: {} programs, {total} of at most {}\n", folder.display(), groups.len(), megabytes(MAX_SIZE));
     for group in groups {
         let other = if group.stem.starts_with("boot-layer") { "(the JDK's modules)" } else { "(unreadable)" };
-        let index = super::pack::Index::read(&folder.join(&group.stem));
+        let index = Index::read(&folder.join(&group.stem));
         let (program, entries) = index.map_or((other.into(), 0), |index| (index.program, index.rows.len()));
         let _ = writeln!(text, "{:>10} {entries:7} entries  {program}", megabytes(group.size));
     }
@@ -92,6 +93,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::{create, open};
 
     #[test]
     fn the_least_recently_used_programs_go_first() {

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::folder;
+use crate::folder;
 
 /// A program's code file stops growing here.
 const MAX_SIZE: u64 = 256 << 20;
@@ -54,7 +54,7 @@ fn seed(stem: &Path) -> u64 {
 
 impl Index {
     pub fn read(stem: &Path) -> io::Result<Self> {
-        let (mut file, metadata) = folder::open(&stem.with_extension("index"), File::options().read(true))?;
+        let (mut file, metadata) = crate::open(&stem.with_extension("index"), File::options().read(true))?;
         let mut bytes = vec![0; metadata.len().min(MAX_SIZE) as usize];
         file.read_exact(&mut bytes)?;
         let is_intact = |(checksum, rest): &(&[u8; 8], &[u8])| {
@@ -64,7 +64,7 @@ impl Index {
         index.ok_or_else(|| io::Error::other("its index is damaged"))
     }
 
-    fn write(&self, stem: &Path) -> io::Result<()> {
+    pub fn write(&self, stem: &Path) -> io::Result<()> {
         let bytes = postcard::to_vec(self).map_err(io::Error::other)?;
         let checksum = xxh3_64_with_seed(&bytes, seed(stem)).to_le_bytes();
         replace(&stem.with_extension("index"), |file| file.write_all(&[&checksum, &bytes[..]].concat()))
@@ -91,7 +91,7 @@ fn bucket_of(key: u64, count: usize) -> usize {
 /// Writes a file under another name, and then renames it. The caller holds the code file's lock.
 fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let draft = path.with_extension("draft");
-    let (mut file, _) = folder::open(&draft, File::options().write(true).create(true).truncate(true))?;
+    let (mut file, _) = crate::open(&draft, File::options().write(true).create(true).truncate(true))?;
     fill(&mut file).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
@@ -133,7 +133,7 @@ impl Pack {
     /// The error says why the pack starts empty.
     pub fn open(stem: PathBuf, program: String) -> (Self, Option<io::Error>) {
         let existing = Index::read(&stem).and_then(|index| {
-            Ok((index.rows, Some(folder::open(&stem.with_extension("code"), File::options().read(true))?.0)))
+            Ok((index.rows, Some(crate::open(&stem.with_extension("code"), File::options().read(true))?.0)))
         });
         let ((rows, reader), error): ((Vec<Row>, _), _) =
             existing.map_or_else(|error| (Default::default(), Some(error)), |parts| (parts, None));
@@ -150,7 +150,7 @@ impl Pack {
     /// Moves the program to the back of the line for eviction.
     pub fn note_use(&self) {
         if let Some(file) = &self.reader {
-            let _ = file.metadata().map(|metadata| rjit_cache::note_use(file, &metadata));
+            let _ = file.metadata().map(|metadata| crate::note_use(file, &metadata));
         }
     }
 
@@ -218,10 +218,10 @@ impl Pack {
             Some(file) => file,
             empty => {
                 let parent = self.stem.parent().unwrap_or(&self.stem);
-                folder::create(parent)?;
+                crate::create(parent)?;
                 folder::evict(parent, folder::MAX_SIZE)?;
                 empty.insert(
-                    folder::open(
+                    crate::open(
                         &self.stem.with_extension("code"),
                         File::options().read(true).append(true).create(true),
                     )?
