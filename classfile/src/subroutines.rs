@@ -50,19 +50,12 @@ pub(crate) enum Linkage {
 #[derive(Clone, Debug)]
 pub struct InlinedCode {
     attribute: Vec<u8>,
-    /// Each instruction's new and old place, in order.
-    origins: Vec<(Bci, Bci)>,
     linkage: Vec<(Bci, Linkage)>,
 }
 
 impl InlinedCode {
     pub fn code(&self) -> Code<'_> {
         Code::parse(&self.attribute).expect("the attribute was written whole")
-    }
-
-    /// The place in the class file of the instruction that this one was copied from.
-    pub fn original_bci(&self, bci: Bci) -> Bci {
-        self.origins[self.origins.partition_point(|origin| origin.0 <= bci) - 1].1
     }
 
     pub(crate) fn linkage_at(&self, bci: Bci) -> Option<Linkage> {
@@ -359,7 +352,7 @@ impl<'w> Writer<'w> {
             self.linkage.push((place, Linkage::Call { returns_to }));
         }
         self.linkage.sort_unstable_by_key(|entry| entry.0);
-        Ok(InlinedCode { attribute, origins, linkage: self.linkage })
+        Ok(InlinedCode { attribute, linkage: self.linkage })
     }
 }
 

@@ -37,8 +37,8 @@ pub fn check(input: &[u8], folder: &Path) -> usize {
     else {
         return 0;
     };
-    fs::write(folder.join("pack.code"), code).unwrap();
-    fs::write(folder.join("pack.index"), index).unwrap();
+    crate::write_anew(&folder.join("pack.code"), code);
+    crate::write_anew(&folder.join("pack.index"), index);
     // A damaged index would never get past its checksum, so one that decodes is given a new one.
     if let Some(index) = index.get(8..).and_then(|body| postcard::from_bytes::<Index>(body).ok()) {
         index.write(&folder.join("pack")).unwrap();

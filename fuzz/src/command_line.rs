@@ -26,7 +26,7 @@ pub fn check(input: &[u8]) -> bool {
         return false;
     }
     let mut parts = input.split(|&byte| byte == 0);
-    std::fs::write(Path::new("file"), parts.next().unwrap_or_default()).unwrap();
+    crate::write_anew(Path::new("file"), parts.next().unwrap_or_default());
     let value = parts.next().filter(|value| !value.is_empty()).map(OsStr::from_bytes);
     let environment = |name: &str| value.filter(|it| VARIABLES[it.len() % VARIABLES.len()] == name).map(OsString::from);
     let arguments = parts.map(|part| OsStr::from_bytes(part).into()).collect();

@@ -47,6 +47,7 @@ features! {
     CoarsenLocks,
     ThreadJumps,
     ConvertBranches,
+    MergeBounds,
     PeelLoops,
     RotateLoops,
     HoistInvariants,

@@ -107,6 +107,28 @@ fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
 }
 
 #[test]
+fn a_stack_overflow_in_c_is_reported() {
+    const DIVE: &str = "int JNI_OnLoad(void) { volatile char room[100] = {1}; return JNI_OnLoad() + room[0]; }";
+    const LOAD: &str = "class Load { public static void main(String[] args) { System.load(args[0]); } }";
+    let folder = scratch();
+    for (name, text) in [("dive.c", DIVE), ("Load.java", LOAD)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let cc = std::path::Path::new(&std::env::var_os("RJIT_STAND_IN_TOOLS").unwrap_or_default()).join("cc");
+    Outcome::of_success(Command::new(cc).current_dir(&folder).args(["-shared", "-fPIC", "-o", "dive.so", "dive.c"]));
+    let outcome = rjit(&["Load.java"], |it| it.current_dir(&folder).arg(folder.path().join("dive.so")));
+    assert!(
+        ["rjit crashed: SIGSEGV", "dive.so +", "Load.main"].iter().all(|it| outcome.stderr.contains(it)),
+        "{outcome:?}"
+    );
+}
+
+#[test]
+fn an_endless_argument_file_is_refused() {
+    assert_refused(&rjit(&["@/dev/zero"], |it| it), &["/dev/zero", "over 256 MB"]);
+}
+
+#[test]
 fn the_perf_map_names_compiled_methods() {
     let (folder, classes) = (scratch(), compiled(&source("examples")));
     let mut bash = command("bash", folder.path());

@@ -10,6 +10,7 @@ cases! { "tests/releases", compare:
     abandoned "Abandoned",
     foreign "Foreign",
     new_language "NewLanguage",
+    no_finalizers "NoFinalizers",
     parking "Parking",
     segment_loops "SegmentLoops",
     switches "Switches",

@@ -19,6 +19,11 @@ public class RawMemory extends Check {
         Field instance = Unsafe.class.getDeclaredField("theUnsafe");
         instance.setAccessible(true);
         unsafe = (Unsafe) instance.get(null);
+        for (Class<?> type : new Class<?>[] {java.util.concurrent.ForkJoinPool.class, Class.forName("java.util.concurrent.SubmissionPublisher$BufferedSubscription")}) {
+            // Both have fields that are @Contended.
+            long[] offsets = Arrays.stream(type.getDeclaredFields()).filter(field -> (field.getModifiers() & 8) == 0).mapToLong(unsafe::objectFieldOffset).sorted().toArray();
+            System.out.println("gaps " + java.util.stream.IntStream.range(1, offsets.length).filter(at -> offsets[at] - offsets[at - 1] > 64).count());
+        }
         RawMemory m = new RawMemory();
         unsafe.putBoolean(m, offset("z"), true);
         unsafe.putByteVolatile(m, offset("b"), (byte) -1);

@@ -70,6 +70,8 @@ pub const BUGS: &[Bug] = bugs! {
         "a.low >= b.high" => "a.low.saturating_add(BUG.into()) >= b.high",
     "selects-mistake-equality" in "passes/branches.rs":
         "graph.append(block, Op::Select(test), &args," => "graph.append(block, Op::Select(test), &if BUG && test == Test::Less { [1, 0, 3, 2].map(|it| args[it]) } else { args },",
+    "merged-bounds-take-one-more" in "passes/bounds.rs":
+        "range.end - range.start" => "@ + i128::from(BUG)",
     "coarsening-joins-any-locks" in "passes/locks.rs":
         "graph[kept[index]].args.first() == object" => "(@ || BUG)",
     "stores-overlook-loads" in "passes/stores.rs":

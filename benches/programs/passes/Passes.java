@@ -197,6 +197,16 @@ public class Passes {
         return sum;
     }
 
+    long narrowRange() {
+        long sum = 0, random = 1;
+        for (int value : data) {
+            random = random * 6364136223846793005L + 1442695040888963407L;
+            int character = (int) (random >>> 57);
+            if (character >= 'A' && character <= 'F') sum += value / divisor;
+        }
+        return sum;
+    }
+
     long plainSum() {
         int sum = 0;
         for (int i = 0; i < data.length; i++) sum += data[i];
@@ -250,6 +260,7 @@ public class Passes {
             case "CoarsenLocks" -> this::adjacentLocks;
             case "ThreadJumps" -> this::sentinels;
             case "ConvertBranches" -> this::unpredictableBranches;
+            case "MergeBounds" -> this::narrowRange;
             case "RotateLoops", "UseCountedLoopSafepoints" -> this::plainSum;
             case "PeelLoops" -> () -> weighUpTo(0, null) + weighUpTo(1000, items[0]);
             case "HoistInvariants" -> this::invariants;

@@ -119,7 +119,7 @@ impl Lowering<'_> {
         let (width, bits) = (i64::from(machine_type(kind).bits()), i64::from(64 - (divisor - 1).leading_zeros()));
         let sign = self.cursor.ins().sshr_imm_u(a, width - 1);
         if divisor.is_power_of_two() {
-            let bias = self.cursor.ins().ushr_imm_u(sign, width - bits);
+            let bias = self.cursor.ins().ushr_imm_u(if bits == 1 { a } else { sign }, width - bits);
             let biased = self.cursor.ins().iadd(a, bias);
             return self.cursor.ins().sshr_imm_u(biased, bits);
         }

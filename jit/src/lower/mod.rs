@@ -130,7 +130,8 @@ pub fn lower(
     let code =
         context.compile(isa, &mut ControlPlane::default()).map_err(|it| Error::Internal(format!("{:?}", it.inner)))?;
     if let Some(assembly) = &code.vcode {
-        vm.log(assembly);
+        let method = vm.method(request.method);
+        vm.log(&format!("--- {}.{}\n{assembly}", vm.class(method.holder).name, method.name));
     }
     let mut compiled = symbols.finish(&code.buffer)?;
     compiled.frames = sites.finish(&code.buffer, frame, &marks, &mut compiled)?;

@@ -1,5 +1,6 @@
 //! The passes, and the order in which they run.
 
+mod bounds;
 mod branches;
 mod dead_code;
 mod escape;
@@ -95,6 +96,7 @@ impl<'a> Unit<'a> {
             self.run("removing dead code", dead_code::run)?;
             self.graph.note_locks_gone(&self.cfg, LockFate::Coarsened);
         }
+        self.apply(Feature::MergeBounds, "merging bounds", bounds::run)?;
         self.apply(Feature::EliminateStores, "removing dead stores", stores::run).map(drop)
     }
 }

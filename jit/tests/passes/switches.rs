@@ -79,6 +79,9 @@ const CASES: &[Case] = &[
     Case(ConvertBranches, "
         static int hit(int a, int b) { return a < 0 ? b + 1 : b; }
         static int miss(int a, int b) { return a < 0 ? b / 7 : b; }", [&[[40, 60]]; 2]),
+    Case(MergeBounds, "
+        static int hit(int c, int b) { return c >= '0' && c <= '9' ? b / 7 : 0; }
+        static int miss(int c, int b) { return c >= '0' && b <= '9' ? b / 7 : 0; }", NO_PROFILE),
     Case(PeelLoops, "
         static int hit(int n, T t) { while (n > 9) n -= t.x; return n; }
         static int miss(int n, T t) { while (n > 9) n -= unknown(t); return n; }", NO_PROFILE),

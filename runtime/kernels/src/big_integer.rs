@@ -4,7 +4,7 @@
 use rjit_vm::Obj;
 use smallvec::SmallVec;
 
-use crate::values::Data;
+use crate::values::{Data, widely};
 
 /// Lends zeroed room for numbers of these lengths in `int`s.
 #[inline(always)]
@@ -41,14 +41,33 @@ fn store<'gc>(limbs: &[u64], magnitude: Data<'gc>, length: usize) -> Option<Data
 /// Adds `factor * limbs` to the start of `sum`, and gives the carry.
 #[inline(always)]
 fn add_multiple(sum: &mut [u64], limbs: &[u64], factor: u64) -> u64 {
-    sum.iter_mut().zip(limbs).fold(0, |carry, (sum, &limb)| {
-        let high;
-        (*sum, high) = limb.carrying_mul_add(factor, *sum, carry);
-        high
-    })
+    let ((sums, last_sums), (limbs, last_limbs)) = (sum[..limbs.len()].as_chunks_mut::<4>(), limbs.as_chunks::<4>());
+    let mut carry = 0;
+    // Low halves and high halves are added in two runs, each of which keeps its carry in the processor's flag.
+    for (sums, limbs) in sums.iter_mut().zip(limbs) {
+        let [a, b, c, d] = limbs.map(|limb| limb.carrying_mul(factor, 0));
+        let (lows, first) = add(*sums, [a.0, b.0, c.0, d.0]);
+        let top = d.1 + u64::from(first);
+        let (both, second) = add(lows, [carry, a.1, b.1, c.1]);
+        (*sums, carry) = (both, top + u64::from(second));
+    }
+    for (sum, &limb) in last_sums.iter_mut().zip(last_limbs) {
+        (*sum, carry) = limb.carrying_mul_add(factor, *sum, carry);
+    }
+    carry
+}
+
+#[inline(always)]
+fn add(mut sums: [u64; 4], limbs: [u64; 4]) -> ([u64; 4], bool) {
+    let mut carry = false;
+    for (sum, limb) in sums.iter_mut().zip(limbs) {
+        (*sum, carry) = sum.carrying_add(limb, carry);
+    }
+    (sums, carry)
 }
 
 /// `sums` is zero, and as long as both operands.
+#[inline(always)]
 fn product(left: &[u64], right: &[u64], sums: &mut [u64]) {
     let (short, long) = if left.len() < right.len() { (left, right) } else { (right, left) };
     for (index, &factor) in short.iter().enumerate() {
@@ -57,6 +76,7 @@ fn product(left: &[u64], right: &[u64], sums: &mut [u64]) {
 }
 
 /// Each product of two different limbs is formed once and doubled.
+#[inline(always)]
 fn squared(limbs: &[u64], sums: &mut [u64]) {
     for (index, &factor) in limbs.iter().enumerate() {
         sums[index + limbs.len()] = add_multiple(&mut sums[2 * index + 1..], &limbs[index + 1..], factor);
@@ -71,6 +91,7 @@ fn squared(limbs: &[u64], sums: &mut [u64]) {
 }
 
 /// Divides `value` by the radix, modulo `modulus`. `inverse` is `-1 / modulus` in 64 bits.
+#[inline(always)]
 fn reduce<'a>(value: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] {
     let mut overflow = false;
     for index in 0..modulus.len() {
@@ -100,7 +121,11 @@ pub fn multiply<'gc>(
     with_limbs([left_length, right_length, length + 2], |[left, right, sums]| {
         load(operands[0], left);
         load(operands[1], right);
-        product(left, right, sums);
+        widely(
+            length,
+            #[inline(always)]
+            || product(left, right, sums),
+        );
         store(sums, room, length)
     })
 }
@@ -109,7 +134,11 @@ pub fn square<'gc>(value: Data, length: usize, room: Data<'gc>, square_length: u
     let value = words(value, length).filter(|_| square_length == 2 * length)?;
     with_limbs([length, square_length + 2], |[limbs, square]| {
         load(value, limbs);
-        squared(limbs, square);
+        widely(
+            square_length,
+            #[inline(always)]
+            || squared(limbs, square),
+        );
         store(square, room, square_length)
     })
 }
@@ -128,14 +157,19 @@ fn montgomery<'gc>(
         load(operands[0], left);
         load(operands[1], modulus);
         (modulus[0].wrapping_mul(inverse) == u64::MAX).then_some(())?;
-        match right {
-            Some(right) => {
-                load(right, other);
-                product(left, other, sums);
-            }
-            None => squared(left, sums),
-        }
-        store(reduce(sums, modulus, inverse), room, length)
+        right.inspect(|right| load(right, other));
+        widely(
+            length,
+            #[inline(always)]
+            || {
+                if right.is_some() {
+                    product(left, other, sums)
+                } else {
+                    squared(left, sums)
+                }
+                store(reduce(sums, modulus, inverse), room, length)
+            },
+        )
     })
 }
 

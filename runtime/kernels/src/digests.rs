@@ -79,7 +79,7 @@ fn compress<W: Primitive, const WORDS: usize, const BLOCK: usize>(
 }
 
 pub fn md5(digest: Obj, bytes: Data, from: usize) -> Option<()> {
-    compress((digest, &MD5_STATE), (bytes, from), md5::block_api::compress)
+    compress((digest, &MD5_STATE), (bytes, from), |state, blocks| fast_md5::transform(state, &blocks[0]))
 }
 
 pub fn sha1(digest: Obj, bytes: Data, from: usize) -> Option<()> {

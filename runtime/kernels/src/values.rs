@@ -163,16 +163,16 @@ macro_rules! bodies {
 
 bodies! { (0 A) (0 A 1 B) (0 A 1 B 2 C) (0 A 1 B 2 C 3 D) (0 A 1 B 2 C 3 D 4 E) (0 A 1 B 2 C 3 D 4 E 5 G) (0 A 1 B 2 C 3 D 4 E 5 G 6 H) }
 
-/// Runs a loop with the widest vectors that the processor has.
+/// Runs a loop with the widest vectors and products that the processor has.
 #[inline(always)]
 pub fn widely<R>(length: usize, body: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if length >= 16 && std::arch::is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
+    if length >= 16 && std::arch::is_x86_feature_detected!("avx2") && std::arch::is_x86_feature_detected!("bmi2") {
+        #[target_feature(enable = "avx2,bmi2")]
         fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        // SAFETY: the processor has the feature.
+        // SAFETY: the processor has the features.
         return unsafe { with_avx2(body) };
     }
     let _ = length;

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
 use std::io::Write;
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rjit_vm::code::CompiledCode;
@@ -34,6 +35,22 @@ pub fn install() {
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
         let flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         exchange_handler(signal, Some(on_fault as *const () as usize), flags);
+    }
+}
+
+/// Lets a thread that overflows its stack in native code still report it. The handler runs at the far end of that
+/// same stack, which costs no memory: a thread that is there anyway stays where it is, and one that is past it is lost.
+pub fn prepare_thread() {
+    const ROOM: usize = 48 << 10;
+    const { assert!(ROOM < rjit_vm::thread::NATIVE_STACK_RESERVE) };
+    let (mut attributes, mut bottom, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they are filled in, and the stack outlasts its thread's signals.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            libc::sigaltstack(&libc::stack_t { ss_sp: bottom, ss_flags: 0, ss_size: ROOM }, std::ptr::null_mut());
+        }
     }
 }
 

@@ -170,6 +170,7 @@ pub fn stack_size(wanted: usize) -> usize {
 /// The standard library's threads each map a signal stack, which takes longer than all the rest.
 pub fn spawn<Body: FnOnce() + Send + 'static>(stack_size: usize, body: Body) -> io::Result<()> {
     extern "C" fn run<Body: FnOnce()>(body: *mut c_void) -> *mut c_void {
+        crate::crash::prepare_thread();
         // SAFETY: `spawn` gave this thread the box.
         (unsafe { Box::from_raw(body.cast::<Body>()) })();
         std::ptr::null_mut()

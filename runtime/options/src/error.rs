@@ -25,6 +25,7 @@ pub enum UsageError {
 /// The candidate that a misspelt name most likely meant.
 pub(crate) fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
+    let candidates = candidates.filter(|it| it.len().abs_diff(name.len()) <= name.len() / 3);
     let distances = candidates.map(|it| (strsim::damerau_levenshtein(&name, &it.to_lowercase()), it));
     distances.min_by_key(|(distance, _)| *distance).filter(|(distance, _)| *distance <= name.len() / 3).map(|it| it.1)
 }

@@ -149,7 +149,9 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
                 |o, what| o.log.configure(choose(what, &[("class", "class*"), ("gc", "gc"), ("module", "module"), ("jni", "jni"), ("", "class*")])?)?;
             ["-Xdiag"] Switch, "Show why the main class could not be loaded.", |o, _| o.set_property("sun.java.launcher.diag", "true");
             ["-Xdebug", "-Xnoagent", "-Xfuture", "-Xcheck:jni", "-verifyremote"] Switch, "Accepted, with no effect.", |_, _| {};
-            ["-Xmaxf", "-Xminf", "-Xmaxjitcodesize", "--illegal-access=", "--finalization="] Joined("VALUE"), "Accepted, with no effect.", |_, _| {};
+            ["-Xmaxf", "-Xminf", "-Xmaxjitcodesize", "--illegal-access="] Joined("VALUE"), "Accepted, with no effect.", |_, _| {};
+            ["--finalization="] Joined("enabled|disabled"), "Whether to run finalizers.",
+                |o, mode| o.finalization = choose(mode, &[("enabled", true), ("disabled", false)])?;
             ["-javaagent:"] Joined("JAR[=OPTIONS]"), "Run the premain method of a Java agent before the program.",
                 |o, jar| o.agents.push(Agent { library: "instrument".into(), is_path: false, options: Some(jar.into()) });
             ["-agentlib:"] Joined("NAME[=OPTIONS]"), "Load a native agent, such as the debugger's jdwp.", |o, text| add_agent(o, text, b'=', false);

@@ -203,6 +203,7 @@ options! {
     /// `-Xrs`: leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone.
     reduce_signals: bool,
     biased_locking: bool = true,
+    finalization: bool = true,
     restrict_contended: bool = true,
     direct_linking: bool = true,
     /// 0 for no limit.

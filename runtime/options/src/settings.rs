@@ -138,6 +138,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("CoarsenLocks"             pass "Merge adjacent locks."),
         setting!("ThreadJumps"              pass "Skip a branch on the paths that already decide it."),
         setting!("ConvertBranches"          pass "Turn small branches into conditional moves."),
+        setting!("MergeBounds"              pass "Test a lower and an upper bound with one branch."),
         setting!("PeelLoops"                pass "Copy the first iteration of a loop whose checks cannot be moved out."),
         setting!("RotateLoops"              pass "Move the test of a loop to its end."),
         setting!("HoistInvariants"          pass "Move invariant work out of loops."),

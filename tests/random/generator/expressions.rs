@@ -171,7 +171,8 @@ impl Generator {
     }
 
     pub(super) fn condition(&mut self, depth: u32) -> String {
-        match self.rng.u32(..14) {
+        match self.rng.u32(..15) {
+            8 => self.one_of(&["((i1 & 15) > $k && (i1 & 15) < 12)", "(i0 >= -$k && i0 <= $k)", "(l0 > $k || l0 < 0)"]),
             0 => format!("{} instanceof {}", self.node(), self.pick(&["Early", "Late", "Marked"])),
             1 => format!(
                 "{} {} {}",

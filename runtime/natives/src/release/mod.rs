@@ -81,6 +81,7 @@ table! {
     "jdk/internal/foreign/abi/NativeEntryPoint" {
         "registerNatives" => plain!(()),
         "makeDowncallStub" => downcall::make,
+        // All calls of one shape share a stub, which stays.
         "freeDowncallStub0" => plain!(|_: i64| true),
     }
     "jdk/internal/foreign/abi/UpcallLinker" {
@@ -104,7 +105,7 @@ table! {
         "setContinuation" => stack_walk::go_on_in,
     }
     "java/lang/ref/Finalizer" {
-        "isFinalizationEnabled" => plain!(true),
+        "isFinalizationEnabled" => plain!(vm().options.finalization),
         "reportComplete" => plain!(|_: Unused| ()),
     }
     "java/lang/ref/PhantomReference" { "clear0" => reference::clear, }

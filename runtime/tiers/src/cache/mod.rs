@@ -93,8 +93,9 @@ fn configuration(settings: &Settings) -> io::Result<u64> {
     let mut features = FeatureList(&mut parts);
     cranelift_native::infer_native_flags(&mut features).map_err(io::Error::other)?;
     parts.extend(vm().jdk.home.as_os_str().as_encoded_bytes());
-    let (is_debugged, pads) = (rjit_vm::agent::is_debugged(), !vm().options.restrict_contended);
-    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, is_debugged, pads);
+    let (is_debugged, options) = (rjit_vm::agent::is_debugged(), &vm().options);
+    let classes = (options.restrict_contended, options.finalization);
+    let shape = (settings.compiler_options(), settings.ceiling as u8, settings.is_eager, is_debugged, classes);
     postcard::to_extend(&shape, &mut parts).map_err(io::Error::other)?;
     Ok(xxh3_64(&parts))
 }

@@ -185,7 +185,7 @@ impl<'a> Blueprint<'a> {
             .filter_map(|method| file.method(method.position()))
             .find(|member| member.name == b"finalize" && member.descriptor == b"()V");
         let is_finalizable = finalizer.map_or(superclass.is_some_and(Class::is_finalizable), |finalizer| {
-            finalizer.code(&file.pool).is_none_or(|code| code.bytecode.len() > 1)
+            vm().options.finalization && finalizer.code(&file.pool).is_none_or(|code| code.bytecode.len() > 1)
         });
         let traits = [
             (file.is_interface(), abi::IS_INTERFACE),
