@@ -15,7 +15,8 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let arguments = rjit_options::java_arguments(std::env::args_os().skip(1).collect());
-    let options = Options::parse(arguments, &|name| std::env::var_os(name))?;
+    let options = Options::parse(arguments, &|name| std::env::var_os(name))
+        .map_err(|error| format!("{error}\nError: Could not create the Java Virtual Machine."))?;
     options.notices.iter().for_each(|notice| print(Stream::Err, notice));
     if options.print_flags {
         for setting in options.settings() {

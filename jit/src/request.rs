@@ -52,6 +52,7 @@ features! {
     RotateLoops,
     HoistInvariants,
     RangeCheckElimination,
+    CollapseLoops,
     CarryStores,
     UseReciprocals,
     UseCountedLoopSafepoints,

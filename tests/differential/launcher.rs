@@ -30,7 +30,10 @@ fn help_needs_no_jdk_and_no_arguments_is_a_failure() {
 
 #[test]
 fn bad_flags_are_refused_with_advice() {
-    assert_refused(&rjit(&["-XX:+PrintCompilaton", "Main"], |it| it), &["did you mean -XX:+PrintCompilation?"]);
+    assert_refused(
+        &rjit(&["-XX:+PrintCompilaton", "Main"], |it| it),
+        &["Did you mean '(+/-)PrintCompilation'?", "Could not create the Java Virtual Machine"],
+    );
     assert_refused(&rjit(&["-agentlib:none", "Main"], |it| it), &["cannot load the agent none"]);
     assert_refused(&rjit(&["-Xms64m", "-Xmx32m", "Main"], |it| it), &["-Xms"]);
 }

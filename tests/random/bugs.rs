@@ -72,6 +72,8 @@ pub const BUGS: &[Bug] = bugs! {
         "graph.append(block, Op::Select(test), &args," => "graph.append(block, Op::Select(test), &if BUG && test == Test::Less { [1, 0, 3, 2].map(|it| args[it]) } else { args },",
     "merged-bounds-take-one-more" in "passes/bounds.rs":
         "range.end - range.start" => "@ + i128::from(BUG)",
+    "collapsing-counts-the-wrong-way" in "passes/loops/collapse.rs":
+        "distance, counted.step" => "distance, if BUG { 1 } else { counted.step }",
     "coarsening-joins-any-locks" in "passes/locks.rs":
         "graph[kept[index]].args.first() == object" => "(@ || BUG)",
     "stores-overlook-loads" in "passes/stores.rs":

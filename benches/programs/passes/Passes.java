@@ -207,6 +207,12 @@ public class Passes {
         return sum;
     }
 
+    long onlyCounting() {
+        long steps = 0;
+        for (int i = 0; i < SIZE; i++) for (int j = 0; j < 8; j++) steps += scale;
+        return steps;
+    }
+
     long plainSum() {
         int sum = 0;
         for (int i = 0; i < data.length; i++) sum += data[i];
@@ -265,6 +271,7 @@ public class Passes {
             case "PeelLoops" -> () -> weighUpTo(0, null) + weighUpTo(1000, items[0]);
             case "HoistInvariants" -> this::invariants;
             case "RangeCheckElimination" -> this::neighbours;
+            case "CollapseLoops" -> this::onlyCounting;
             case "CarryStores" -> this::runningTotals;
             case "UseReciprocals" -> this::remainders;
             case "UseSuperWord" -> this::scaledCopy;

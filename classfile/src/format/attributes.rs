@@ -17,7 +17,18 @@ type IsUnique = Result<bool, FormatError>;
 fn wrong_length(name: &[u8], contents: &[u8]) -> FormatError {
     match name {
         b"LineNumberTable" => malformed!("LineNumberTable attribute has wrong length in class file %s"),
+        b"BootstrapMethods" => malformed!("Bad length on BootstrapMethods in class file %s"),
         _ => malformed!("Wrong {} attribute length {} in class file %s", to_str(name), contents.len()),
+    }
+}
+
+fn repeated(name: &[u8], owner: &str) -> FormatError {
+    match (to_str(name), owner) {
+        (name, _) if name == "Code" || name == "StackMapTable" => {
+            malformed!("Multiple '{name}' attributes in class file %s")
+        }
+        (name, "field" | "method") => malformed!("Multiple {name} attributes for {owner} in class file %s"),
+        (name, _) => malformed!("Multiple {name} attributes in class file %s"),
     }
 }
 
@@ -46,7 +57,9 @@ impl<'a> Checker<'_, 'a> {
                 return Err(malformed!("Invalid {owner} attribute name at {index} in class file %s"));
             };
             if check(name, attribute.contents)? {
-                require!(!seen.contains(&name), "Multiple '{}' attributes in class file %s", to_str(name));
+                if seen.contains(&name) {
+                    return Err(repeated(name, owner));
+                }
                 seen.push(name);
             }
         }

@@ -14,6 +14,9 @@ use crate::reader::Reader;
 
 const MAX_ARGUMENT_SLOTS: u16 = 255;
 
+/// The start, length, slot and name of each entry in a method's tables of local variables.
+type Variables = smallvec::SmallVec<[u16; 4], 16>;
+
 fn has_one_visibility(flags: u16) -> bool {
     (flags & (PUBLIC | PRIVATE | PROTECTED)).count_ones() <= 1
 }
@@ -73,6 +76,8 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn method(&self, mut method: Member<'a>) -> Checked {
+        let is_interface_constructor = self.file.is_interface() && method.name == b"<init>";
+        require!(!is_interface_constructor, "Interface cannot have a method named <init> in class file %s");
         self.method_name_and_type(method.name, method.descriptor)?;
         if method.name == b"<clinit>" {
             require!(method.is(STATIC) || self.major < 51, "Method <clinit> is not static in class file %s");
@@ -82,8 +87,6 @@ impl<'a> Checker<'_, 'a> {
             let is_legal = self.are_legal_method_flags(flags, name == b"<init>");
             require!(is_legal, "Method {} in class %s has illegal modifiers: 0x{flags:X}", to_str(name));
         }
-        let is_interface_constructor = self.file.is_interface() && method.name == b"<init>";
-        require!(!is_interface_constructor, "Interface cannot have a method named <init> in class file %s");
         let argument_slots = method.argument_slots();
         require!(argument_slots <= MAX_ARGUMENT_SLOTS, "Too many arguments in method signature in class file %s");
 
@@ -146,25 +149,43 @@ impl<'a> Checker<'_, 'a> {
             let is_class = handler.catch_type == 0 || self.has_tag(handler.catch_type, &[Tag::Class]);
             require!(is_class, "Catch type in exception table has bad constant type in class file %s");
         }
+        let [mut plain, mut generic] = [Variables::new(), Variables::new()];
         self.each_attribute(code.attributes, "code", |name, contents| {
             match name {
                 b"LineNumberTable" => {
                     let is_in_code = self.table::<LineNumber>(name, contents)?.iter().all(|entry| entry.start < len);
                     require!(is_in_code, "Invalid pc in LineNumberTable in class file %s");
                 }
-                b"LocalVariableTable" => self.local_variables(&code, name, contents)?,
-                b"LocalVariableTypeTable" if self.major >= 49 => self.local_variables(&code, name, contents)?,
+                b"LocalVariableTable" => self.local_variables(&code, name, contents, &mut plain)?,
+                b"LocalVariableTypeTable" if self.major >= 49 => {
+                    self.local_variables(&code, name, contents, &mut generic)?
+                }
                 _ => {}
             }
             Ok(name == b"StackMapTable" && self.major >= 50)
+        })?;
+        if self.major >= 49 && !plain.is_empty() { self.match_variables(plain, generic) } else { Ok(()) }
+    }
+
+    fn match_variables(&self, mut plain: Variables, generic: Variables) -> Checked {
+        let name = |[.., name]: [u16; 4]| to_str(self.file.pool.utf8(name).unwrap_or_default());
+        for (table, entries) in [("LocalVariableTable", &plain), ("LocalVariableTypeTable", &generic)] {
+            if let Some(&entry) = duplicate(entries.iter()) {
+                return Err(malformed!("Duplicated {table} attribute entry for '{}' in class file %s", name(entry)));
+            }
+        }
+        plain.sort_unstable();
+        generic.iter().find(|entry| plain.binary_search(entry).is_err()).map_or(Ok(()), |&entry| {
+            Err(malformed!("LVTT entry for '{}' in class file %s does not match any LVT entry", name(entry)))
         })
     }
 
-    fn local_variables(&self, code: &Code, table: &[u8], contents: &'a [u8]) -> Checked {
+    fn local_variables(&self, code: &Code, table: &[u8], contents: &'a [u8], seen: &mut Variables) -> Checked {
         let (pool, is_generic) = (&self.file.pool, table != b"LocalVariableTable");
         let entries = self.table(table, contents)?;
         let table = if is_generic { "LocalVariableTypeTable" } else { "LocalVariableTable" };
         for LocalVariable { start, length, name, descriptor, slot } in entries {
+            seen.push([start, length, slot, name]);
             require!(usize::from(start) < code.bytecode.len(), "Invalid pc {start} in {table} in class file %s");
             let is_in_code = usize::from(start) + usize::from(length) <= code.bytecode.len();
             require!(is_in_code, "Invalid length {length} in {table} in class file %s");

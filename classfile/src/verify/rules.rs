@@ -71,10 +71,11 @@ impl<'a> Verifier<'_, 'a> {
             NewPrimitiveArray(element) => self.operate(&[Type::Int], Some(Type::primitive_array(element)))?,
             NewReferenceArray(index) => {
                 let array = self.class_constant(index)?.array_of();
-                require(
-                    array.dimensions() <= MAX_DIMENSIONS,
-                    "Illegal anewarray instruction, array has more than 255 dimensions",
-                )?;
+                let problem = match self.file.version.major {
+                    ..50 => "Array with too many dimensions",
+                    _ => "Illegal anewarray instruction, array has more than 255 dimensions",
+                };
+                require(array.dimensions() <= MAX_DIMENSIONS, problem)?;
                 self.operate(&[Type::Int], Some(array))?;
             }
             NewMultiArray(index, lengths) => {

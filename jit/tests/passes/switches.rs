@@ -94,6 +94,9 @@ const CASES: &[Case] = &[
     Case(RangeCheckElimination, "
         static void hit(int[] a, int n) { for (int i = 0; i < n; i++) a[2 * i] = i; }
         static void miss(int[] a, int n) { for (int i = 0; i < n; i++) a[i * i] = i; }", LONG_LOOPS),
+    Case(CollapseLoops, "
+        static int hit(int n, int s) { for (int i = 0; i < n; i++) s += 3; return s; }
+        static int miss(int n, int s) { for (int i = 0; i < n; i++) s *= 3; return s; }", NO_PROFILE),
     Case(CarryStores, "
         void hit(T t, int n) { t.y = 0; for (int i = 0; i < n; i++) { x += i; t.y = i; } }
         void miss(T t, int n) { t.y = 0; for (int i = 0; i < n; i++) { x += i; t.x = i; } }", LONG_LOOPS),

@@ -57,6 +57,7 @@ impl Hooks for Natives {
         if vm().options.heap_dump_on_out_of_memory {
             crate::diagnosis::heap_dump::write_for_error(thread, message);
         }
+        crate::diagnosis::commands::run_for_error(thread, message);
         if vm().options.crash_on_out_of_memory {
             fatal(format_args!("java.lang.OutOfMemoryError: {message}, under -XX:+CrashOnOutOfMemoryError"));
         } else if vm().options.exit_on_out_of_memory {

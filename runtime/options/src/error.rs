@@ -1,15 +1,16 @@
-//! Why a command line was refused.
+//! Why a command line was refused. Scripts look for some of `java`'s words, so those are kept.
 
 use std::io;
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UsageError {
-    #[error("unrecognized option {option}\n  {}", match suggestion {
-        Some(flag) => format!("did you mean {flag}?"),
-        None => "`rjit --help` lists the options".into(),
-    })]
+    #[error("Unrecognized option: {option}\n  {}", advice(suggestion))]
     Unrecognized { option: String, suggestion: Option<String> },
+    #[error("Unrecognized VM option '{setting}'\n  {}", advice(suggestion))]
+    UnrecognizedSetting { setting: String, suggestion: Option<String> },
+    #[error("{fault} VM option '{setting}'\n  {reason}")]
+    InvalidSetting { fault: &'static str, setting: String, reason: String },
     #[error("{option} needs a value\n  write {option} {placeholder}")]
     MissingValue { option: String, placeholder: &'static str },
     #[error("cannot use {option}\n  {reason}")]
@@ -20,6 +21,10 @@ pub enum UsageError {
     UnmatchedQuote(&'static str),
     #[error("{option} is not allowed in {place}\n  put it on the command line")]
     NotAllowed { option: String, place: &'static str },
+}
+
+fn advice(suggestion: &Option<String>) -> String {
+    suggestion.as_ref().map_or_else(|| "`rjit --help` lists the options".into(), |it| format!("Did you mean '{it}'?"))
 }
 
 /// The candidate that a misspelt name most likely meant.

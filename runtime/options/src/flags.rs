@@ -138,8 +138,8 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
             ["-Xmixed"] Switch, "Compile hot methods. This is the default.", |o, _| o.mode = Mode::Mixed;
             ["-Xcomp"] Switch, "Compile each method at its first call.", |o, _| o.mode = Mode::Compiled;
             ["-Xbatch"] Switch, "Wait for each compilation.", |o, _| o.background_compilation = false;
-            ["-Xshare:"] Joined("auto|on|off"), "Whether to keep compiled code between runs.",
-                |o, mode| o.share = choose(mode, &[("auto", true), ("on", true), ("off", false)])?;
+            ["-Xshare:auto", "-Xshare:on"] Switch, "Keep compiled code between runs. This is the default.", |o, _| o.share = true;
+            ["-Xshare:off"] Switch, "Neither read nor write the cache.", |o, _| o.share = false;
             ["-Xnoclassgc"] Switch, "Never unload classes.", |o, _| o.class_unloading = false;
             ["-Xrs"] Switch, "Leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone.", |o, _| o.reduce_signals = true;
             ["-Xlog"] Qualified("TAGS[:OUTPUT]"), "Log gc, class+load, class+unload or cache to stdout, stderr or a file.",
@@ -173,8 +173,32 @@ fn define(options: &mut Options, text: &OsStr) -> Result<(), String> {
             "Java has loaded nothing from such folders since release 9; use -cp or --upgrade-module-path".into()
         );
     }
-    options.set_property(key, value);
+    if is_module_option(key.as_bytes()) {
+        let key = key.display();
+        options
+            .notices
+            .push(format!("rjit: Ignoring system property option -D{key}; use the module option that sets it"));
+    } else {
+        options.set_property(key, value);
+    }
     Ok(())
+}
+
+/// Whether the property is how one of the module options reaches the class library.
+fn is_module_option(key: &[u8]) -> bool {
+    const NAMES: [&str; 9] = [
+        "addexports",
+        "addreads",
+        "addopens",
+        "patch",
+        "addmods",
+        "limitmods",
+        "path",
+        "upgrade.path",
+        "enable.native.access",
+    ];
+    let mut rests = NAMES.iter().filter_map(|name| key.strip_prefix(b"jdk.module.")?.strip_prefix(name.as_bytes()));
+    rests.any(|rest| matches!(rest, [] | [b'.', ..]))
 }
 
 fn choose<T: Clone>(text: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {
@@ -206,6 +230,9 @@ fn add_agent(options: &mut Options, text: &OsStr, separator: u8, is_path: bool) 
 
 fn patch(options: &mut Options, rule: &OsStr) -> Result<(), String> {
     let (module, Some(path)) = split_at_equals(rule) else { return Err("expected MODULE=PATH".into()) };
+    if module == "java.base" && options.patches.iter().any(|patch| patch.0 == "java.base") {
+        return Err("Cannot specify java.base more than once to --patch-module; separate its paths with colons".into());
+    }
     options.patches.extend(std::env::split_paths(path).map(|entry| (module.to_string_lossy().into(), entry)));
     add_numbered(options, "jdk.module.patch.", rule);
     Ok(())

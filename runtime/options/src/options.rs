@@ -203,6 +203,7 @@ options! {
     /// `-Xrs`: leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone.
     reduce_signals: bool,
     biased_locking: bool = true,
+    on_out_of_memory: Vec<String>,
     finalization: bool = true,
     restrict_contended: bool = true,
     direct_linking: bool = true,

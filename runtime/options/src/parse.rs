@@ -167,7 +167,9 @@ impl Parser {
             }
             arguments.expands_files &= !argument.as_bytes().ends_with(b"-disable-@files");
             match self.read_option(argument.as_os_str(), arguments) {
-                Err(error @ UsageError::Unrecognized { .. }) if argument.as_bytes().starts_with(b"-X") => {
+                Err(error @ (UsageError::Unrecognized { .. } | UsageError::UnrecognizedSetting { .. }))
+                    if argument.as_bytes().starts_with(b"-X") =>
+                {
                     self.unrecognized.get_or_insert(error);
                 }
                 result => result?,

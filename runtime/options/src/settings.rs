@@ -6,6 +6,7 @@ use crate::value::Value;
 
 /// One name a line. A switch has `+` before it.
 const HOTSPOT_SETTINGS: &str = include_str!("hotspot_settings.txt");
+const IMPROPER: &str = "Improperly specified";
 const NO_FLIGHT_RECORDER: &str = "rjit: there is no Flight Recorder; for a profile, use --report FILE.html";
 
 pub(crate) struct Setting {
@@ -81,6 +82,12 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("HeapDumpPath"             heap_dump_path         "That file, or its folder. %p stands for the process id."),
         setting!("ExitOnOutOfMemoryError"   exit_on_out_of_memory  "Exit with status 3 when memory runs out."),
         setting!("CrashOnOutOfMemoryError"  crash_on_out_of_memory "Abort when memory runs out."),
+        setting!("OnOutOfMemoryError" "COMMANDS" "Shell commands, separated by semicolons, to run when memory first runs out. %p is the process id.",
+            |o, text| {
+                o.on_out_of_memory.extend(text.split([';', '\n']).map(str::trim).filter(|it| !it.is_empty()).map(String::from));
+                Ok(())
+            },
+            |o| o.on_out_of_memory.join("; ")),
         setting!("PrintGC"                  log.gc                 "The same as -Xlog:gc."),
     ]),
     ("Runtime", &[
@@ -143,6 +150,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("RotateLoops"              pass "Move the test of a loop to its end."),
         setting!("HoistInvariants"          pass "Move invariant work out of loops."),
         setting!("RangeCheckElimination"    pass "Remove bounds checks from counted loops."),
+        setting!("CollapseLoops"            pass "Replace a loop that only counts by its result."),
         setting!("CarryStores"              pass "Keep what a loop stores and reads back in a register."),
         setting!("UseReciprocals"           pass "Multiply where a loop divides by an invariant."),
         setting!("UseCountedLoopSafepoints" pass "Poll for safepoints once in a strip of iterations."),
@@ -217,27 +225,29 @@ pub(crate) fn apply(options: &mut Options, text: &str) -> Result<(), UsageError>
         }
         return Ok(());
     }
-    let option = || format!("-XX:{text}");
-    let has_sign = text.starts_with(['+', '-']);
-    let (name, value) = match has_sign {
-        true => (&text[1..], &text[..1]),
-        false => text.split_once('=').unwrap_or((text, "")),
-    };
-    let usage = |(name, is_switch)| if is_switch { format!("-XX:+{name}") } else { format!("-XX:{name}=VALUE") };
+    let (sign, written) = text.split_at(text.starts_with(['+', '-']).into());
+    let (name, value) = written.split_once('=').map_or((written, None), |(name, value)| (name, Some(value)));
+    let invalid = |fault, reason| UsageError::InvalidSetting { fault, setting: written.into(), reason };
     let find = |name| known_names().find(|known| known.0 == name);
-    match find(name) {
-        None => {
-            let suggestion = closest(name, known_names().map(|known| known.0)).and_then(find).map(usage);
-            return Err(UsageError::Unrecognized { option: option(), suggestion });
-        }
-        Some(known) if known.1 != has_sign || name == text => {
-            return Err(UsageError::Invalid { option: option(), reason: format!("write it as {}", usage(known)) });
-        }
-        Some(_) => {}
-    }
+    let Some((_, is_switch)) = find(name) else {
+        let usage = |(name, is_switch)| if is_switch { format!("(+/-){name}") } else { format!("{name}=<value>") };
+        let suggestion = closest(name, known_names().map(|known| known.0)).and_then(find).map(usage);
+        return Err(UsageError::UnrecognizedSetting { setting: written.into(), suggestion });
+    };
+    let misspelt = |fault| {
+        let usage = if is_switch { format!("-XX:+{name}") } else { format!("-XX:{name}=VALUE") };
+        Err(invalid(fault, format!("write it as {usage}")))
+    };
+    let value = match (is_switch, sign, value) {
+        (true, "", _) => return misspelt("Missing +/- setting for"),
+        (true, _, None) => sign,
+        (false, "", Some(value)) => value,
+        (false, "+" | "-", _) => return misspelt("Unexpected +/- setting in"),
+        _ => return misspelt(IMPROPER),
+    };
     let Some(setting) = all().find(|setting| setting.name == name) else { return Ok(()) };
     options.given.push(setting.name);
-    (setting.set)(options, value).map_err(|reason| UsageError::Invalid { option: option(), reason })
+    (setting.set)(options, value).map_err(|reason| invalid(IMPROPER, reason))
 }
 
 /// A `-XX` setting as it stands.

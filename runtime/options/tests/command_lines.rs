@@ -83,8 +83,8 @@ fn bytes_that_are_not_utf8_are_kept() {
 
 #[test]
 fn mistakes_are_named_with_a_remedy() {
-    assert!(refusal("--add-open a/b=c Main").contains("did you mean --add-opens?"));
-    assert!(refusal("-XX:+UseG1Gc Main").contains("did you mean -XX:+UseG1GC?"));
+    assert!(refusal("--add-open a/b=c Main").contains("Did you mean '--add-opens'?"));
+    assert!(refusal("-XX:+UseG1Gc Main").contains("Did you mean '(+/-)UseG1GC'?"));
     assert!(refusal("-XX:UseG1GC Main").contains("write it as -XX:+UseG1GC"));
     assert!(refusal("-XX:+MaxHeapSize Main").contains("write it as -XX:MaxHeapSize=VALUE"));
     assert!(refusal("-Xmx1.5g Main").contains("such as 512m"));

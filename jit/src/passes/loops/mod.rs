@@ -3,7 +3,7 @@
 //! 1. [`rotate`] moves a loop's test to its end, so that what comes before it runs only if its body does.
 //! 2. [`hoist`] moves invariant work and checks there.
 //! 3. [`range_checks`] replaces the bounds checks of a [`counted`] loop by checks of its first and last index.
-//!    A `long` counter is first made [`narrow`].
+//!    A `long` counter is first made [`narrow`]. A loop with nothing left but sums then [`collapse`]s.
 //! 4. [`carry`] and [`divisions`] shorten what each iteration waits for.
 //! 5. [`strips`] takes the poll out of a counted loop, into an outer loop around runs of it.
 //! 6. [`vectorize`] puts a vector loop in front of what is left, where that is only arithmetic on arrays
@@ -13,6 +13,7 @@
 //! leave it to the simplifier to fold them.
 
 mod carry;
+mod collapse;
 mod counted;
 mod divisions;
 mod hoist;
@@ -50,6 +51,9 @@ impl Unit<'_> {
             narrow::narrow_counters(graph, vm) + range_checks::eliminate_range_checks(graph, vm)
         })?;
         if is_changed {
+            self.tidy()?;
+        }
+        while self.loop_pass(Feature::CollapseLoops, collapse::collapse_loops)? {
             self.tidy()?;
         }
         is_changed = self.loop_pass(Feature::CarryStores, |graph| carry::carry_stores(graph, vm))?;

@@ -1,7 +1,7 @@
 //! Finding, reading and writing fields. A field knows whether it is static, so one function serves both.
 
 use rjit_classfile::{JavaType, mutf8};
-use rjit_vm::object::address_or_null;
+use rjit_vm::object::{Primitive, address_or_null};
 use rjit_vm::thread::safepoint::Calm;
 use rjit_vm::{Field, JResult, Obj, Thread, errors};
 
@@ -48,18 +48,18 @@ fn with_holder<R>(
 
 /// Reads a primitive instance field without the cost of leaving native code, unless a collection interferes.
 #[inline(always)]
-fn try_read(object: Ref, field: &Field) -> Option<u64> {
-    let calm = Calm::now().filter(|_| !field.is_static())?;
-    // SAFETY: an object with the field was at the address, and the bits are dropped if it may have moved.
-    calm.confirm(unsafe { Obj::at(object.address_during(calm)?)?.load_field_unchecked(field) })
+fn try_read<T: Primitive>(object: Ref, field: &Field) -> Option<T> {
+    let calm = Calm::now()?;
+    // SAFETY: an object with such a field was at the address, and the bits are dropped if it may have moved.
+    calm.confirm(unsafe { Obj::at(object.address_during(calm)?)?.read(field.offset()) })
 }
 
-pub extern "C" fn get_integer(env: Env, object: Ref, field: &Field) -> u64 {
-    try_read(object, field).unwrap_or_else(|| get::<u64>(env, object, field))
+pub extern "C" fn get_integer<T: Primitive + Into<i64>>(env: Env, object: Ref, field: &Field) -> u64 {
+    try_read::<T>(object, field).map_or_else(|| get::<u64>(env, object, field), |value| value.into() as u64)
 }
 
-pub extern "C" fn get_float(env: Env, object: Ref, field: &Field) -> f64 {
-    try_read(object, field).map_or_else(|| get::<f64>(env, object, field), f64::from_bits)
+pub extern "C" fn get_float<T: Primitive + Into<u64>>(env: Env, object: Ref, field: &Field) -> f64 {
+    try_read::<T>(object, field).map_or_else(|| get::<f64>(env, object, field), |bits| f64::from_bits(bits.into()))
 }
 
 #[inline(never)]

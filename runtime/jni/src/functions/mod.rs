@@ -44,8 +44,10 @@ static FUNCTIONS: [Entry; 236] = table! {
     2 * [methods::exact::<f64>, methods::exact_v::<f64>, methods::exact_a::<f64>],
     1 * [methods::exact::<u64>, methods::exact_v::<u64>, methods::exact_a::<u64>],
     1 * [fields::find::<false>, fields::get::<Object>],
-    6 * [fields::get_integer],
-    2 * [fields::get_float],
+    1 * [
+        fields::get_integer::<u8>, fields::get_integer::<i8>, fields::get_integer::<u16>, fields::get_integer::<i16>,
+        fields::get_integer::<i32>, fields::get_integer::<i64>, fields::get_float::<u32>, fields::get_float::<u64>,
+    ],
     7 * [fields::set],
     2 * [fields::set_float],
     1 * [methods::find::<true>],

@@ -1,6 +1,7 @@
 //! What the JDK's tools ask of a running VM: to be listed by `jps`, to answer `jcmd`, and to describe its heap.
 
 pub mod attach;
+pub mod commands;
 pub mod heap_dump;
 mod histogram;
 pub mod listing;

@@ -31,7 +31,8 @@ const REFERENCE_CLASSES: [(&[u8], Strength); 4] = [
 ];
 
 const CONTENDED: &[u8] = b"Ljdk/internal/vm/annotation/Contended;";
-const CACHE_LINE: u32 = 64;
+/// Processors fetch cache lines in pairs.
+const PADDING: u32 = 128;
 
 pub(super) struct Layout {
     /// Static fields still have offsets from the start of the mirror's static part.
@@ -73,7 +74,7 @@ impl Layout {
         let is_mirror = is_boot && file.name == b"java/lang/Class";
         let may_pad = loader.is_privileged() || !vm().options.restrict_contended;
         let is_contended = may_pad && file.attributes.annotation_text(&file.pool, CONTENDED).is_some();
-        let padding = if is_contended { CACHE_LINE } else { 0 };
+        let padding = if is_contended { PADDING } else { 0 };
         let start = match superclass {
             _ if is_mirror => object::MIRROR_CLASS as u32 + 4,
             Some(superclass) => superclass.fields_end + padding,
@@ -85,8 +86,8 @@ impl Layout {
             place(fields.iter_mut().filter(|field| !field.is_static() && group_of(field) == group), start)
         };
         let plain_end = place_group(None, start);
-        let last_end = (0..groups.len()).fold(plain_end, |end, group| place_group(Some(group), end + CACHE_LINE));
-        let fields_end = last_end + if groups.is_empty() { padding } else { CACHE_LINE };
+        let last_end = (0..groups.len()).fold(plain_end, |end, group| place_group(Some(group), end + PADDING));
+        let fields_end = last_end + if groups.is_empty() { padding } else { PADDING };
 
         // The collector expects a mirror's static references first, with no gap.
         let is_reference = |field: &Field| field.java_type == JavaType::Reference;

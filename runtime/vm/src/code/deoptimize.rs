@@ -5,6 +5,7 @@
 //! collector scans; values are read from it only once nothing can move any more.
 
 use rjit_abi::frames::{Location, OnThrow, Reason, RemovedObject, Resume, Scope, Trap};
+use rjit_classfile::flow::{Blocks, Liveness};
 use rjit_classfile::{Instruction, JavaType};
 use smallvec::SmallVec;
 
@@ -40,6 +41,8 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
         record_cause(thread, frame, exception.is_some());
         let removed = materialize(thread, frame).unwrap_or_else(|_| {
             exception = thread.take_exception();
+            let error = exception.as_mut().expect("allocating has thrown");
+            thread.interpreter.doomed_frames = count_doomed(thread, frame, &scopes, error);
             Vec::new()
         });
 
@@ -72,6 +75,30 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
         thread.exception = exception.map_or(0, |exception| exception.get(thread).address());
     });
     frame.unpatch(thread);
+}
+
+/// How many frames, from the innermost, may not catch the error of failing to allocate their removed objects.
+/// Null stands in for those, and no bytecode may ever see it.
+#[cold]
+fn count_doomed(thread: &mut Thread, frame: CompiledFrame, scopes: &[&Scope], error: &mut Handle) -> usize {
+    let table = &frame.code.frames;
+    let is_lost = |location: &Location| match *location {
+        Location::Removed(index) => {
+            existing(frame, &frame.site.removed.of(&table.removed)[usize::from(index)]).is_none()
+        }
+        _ => false,
+    };
+    let is_whole = |scope: &&Scope| !table.state_of(scope).into_iter().flatten().any(is_lost);
+    let mut can_catch = |depth: usize| {
+        let (scope, method) = (scopes[depth], frame.code.methods[usize::from(scopes[depth].method)]);
+        let Some(handler) = activation::catching_handler(thread, method, scope.bci, error) else { return false };
+        let ([locals, _, locks], code) = (table.state_of(scope), method.code().expect("it has a handler"));
+        let blocks = Blocks::new(&code, method.source().pool()).expect("it has been compiled");
+        let needed = Liveness::new(&blocks).before(handler);
+        let lacks_local = needed.iter().any(|local| locals.get(usize::from(local)).is_some_and(is_lost));
+        !lacks_local && !locks.iter().any(is_lost) && scopes[..depth].iter().all(is_whole)
+    };
+    (0..scopes.len()).rev().take_while(|&depth| !can_catch(depth)).count()
 }
 
 /// What the call at `bci` returned into the frame, if it is a call with a result.

@@ -211,6 +211,10 @@ pub(crate) fn rebuild(
 /// Pops frames until one handles the pending exception, or the activation ends.
 #[cold]
 fn catch(thread: &mut Thread) -> Exit {
+    for _ in 0..std::mem::take(&mut thread.interpreter.doomed_frames) {
+        release_locks(thread);
+        thread.interpreter.pop();
+    }
     loop {
         let frame = thread.interpreter.top;
         if frame.is_boundary() {

@@ -169,6 +169,8 @@ pub(crate) struct InterpreterStack {
     pub limit: usize,
     /// Oldest first.
     pub locks: Vec<LockRecord>,
+    /// How many of the newest frames must let the pending exception pass.
+    pub doomed_frames: usize,
     pub(super) substitute: Option<Handler>,
     memory: MmapMut,
 }
@@ -181,7 +183,14 @@ impl InterpreterStack {
             position: 0,
             slots: Slots(memory.as_mut_ptr().cast::<u64>().wrapping_add(HEADER_SLOTS)),
         };
-        Ok(Self { top, limit: memory.as_ptr() as usize + size, locks: Vec::new(), substitute: None, memory })
+        Ok(Self {
+            top,
+            limit: memory.as_ptr() as usize + size,
+            locks: Vec::new(),
+            doomed_frames: 0,
+            substitute: None,
+            memory,
+        })
     }
 
     /// Whether a frame of `size` bytes fits above the top one.

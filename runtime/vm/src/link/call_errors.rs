@@ -12,6 +12,12 @@ pub(super) fn conflict(class: &Class, method: &Method) -> String {
     format!("Conflicting default methods:{}", names.collect::<String>())
 }
 
+/// HotSpot words the error differently for such a class.
+fn inherits_defaults(class: &'static Class) -> bool {
+    let mut methods = class.all_interfaces().iter().flat_map(|interface| interface.methods());
+    methods.any(|method| !method.is_abstract() && !method.is_static())
+}
+
 impl Thread {
     pub fn throw_unimplemented_interface(&mut self, receiver: &Class, interface: &Class) -> Thrown {
         let message = format_args!("Class {receiver} does not implement the requested interface {interface}");
@@ -23,6 +29,11 @@ impl Thread {
         match selected.special {
             Some(Special::Conflict) => self.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, conflict(receiver, selected)),
             Some(_) => self.throw(&errors::ILLEGAL_ACCESS, format_args!("'{}'", selected.source_form())),
+            None if selected.class().is_interface() && inherits_defaults(receiver) => {
+                let [class, name, descriptor] =
+                    [receiver.name(), selected.name(), selected.descriptor()].map(mutf8::to_str);
+                self.throw(&errors::ABSTRACT_METHOD, format_args!("Method {class}.{name}{descriptor} is abstract"))
+            }
             None => {
                 let resolved =
                     self.java_frames().next().filter(|frame| frame.method.code().is_some()).and_then(|frame| {

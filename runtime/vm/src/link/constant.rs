@@ -73,11 +73,12 @@ impl Class {
     fn method_handle(&'static self, thread: &mut Thread, kind: ReferenceKind, index: u16) -> JResult<Option<Handle>> {
         let member = self.pool().member(index).expect("a method handle names a member");
         let holder = self.resolve_class(thread, member.class_index)?;
+        // A missing member is reported before a missing class in its type.
         let member_type = if member.descriptor.starts_with(b"(") {
-            if holder.is_interface() != member.is_interface {
-                holder.look_up_method(thread, member.name, member.descriptor, member.is_interface)?;
-            }
+            holder.look_up_method(thread, member.name, member.descriptor, member.is_interface)?;
             self.method_type(thread, member.descriptor)?
+        } else if holder.find_field(member.name, member.descriptor).is_none() {
+            return Err(thread.throw(&crate::errors::NO_SUCH_FIELD, rjit_classfile::mutf8::to_str(member.name)));
         } else {
             self.mirror_of_type(thread, member.descriptor)?
         };

@@ -148,19 +148,9 @@ impl<'gc> Obj<'gc> {
     /// Reads any field as an interpreter slot would hold it. For a static field, this is the mirror.
     pub fn load_field(self, field: &Field) -> u64 {
         self.assert_has(field);
-        // SAFETY: the object has the field.
-        unsafe { self.load_field_unchecked(field) }
-    }
-
-    /// As [`Self::load_field`], and it reads nothing but the field.
-    ///
-    /// # Safety
-    /// An object with the field is at this address. For a primitive field, it is enough that one was.
-    #[inline(always)]
-    pub unsafe fn load_field_unchecked(self, field: &Field) -> u64 {
         use rjit_classfile::JavaType::*;
         let offset = field.offset();
-        // SAFETY: the heap stays mapped, and each arm reads the field at its declared type.
+        // SAFETY: the object has the field, and each arm reads the field at its declared type.
         let value = unsafe {
             match field.java_type() {
                 Boolean | Byte => self.read::<i8>(offset) as u64,
