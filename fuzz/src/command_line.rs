@@ -20,7 +20,7 @@ pub fn words() -> Vec<String> {
 /// The input's parts end with a 0 byte: an argument file, a variable's value, and then the arguments.
 /// That file is `file` in the current folder, which is written. Returns whether the line was accepted.
 pub fn check(input: &[u8]) -> bool {
-    // Only relative paths downwards, so that no other file is read.
+    // Only relative paths downwards, so that no file elsewhere is read, or made for a log.
     let leaves_folder = |pair: &[u8]| pair == b".." || pair[1] == b'/' && !pair[0].is_ascii_alphabetic();
     if [b"\0", input].concat().windows(2).any(leaves_folder) {
         return false;

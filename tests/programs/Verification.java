@@ -114,6 +114,11 @@ public class Verification extends Check {
         format("instance <clinit>", new Assembler(55).method(0, "<clinit>", "()V", "return"));
         format("valued <init>", new Assembler(55).method(0, "<init>", "()I", "return"));
         format("empty range", new Assembler(55).method(0, "m", "()V", "a: return | @a @a @a #0"));
+        String variable = " #0 #1 U:a U:I #0", table = "return | | LocalVariableTable #1" + variable;
+        format("one variable", new Assembler(55).method(0, "m", "()V", table + " | LocalVariableTypeTable #1" + variable));
+        format("variable twice", new Assembler(55).method(0, "m", "()V", table + " | LocalVariableTable #1" + variable));
+        format("type twice", new Assembler(55).method(0, "m", "()V", table + " | LocalVariableTypeTable #2" + variable + variable));
+        format("type of nothing", new Assembler(55).method(0, "m", "()V", table + " | LocalVariableTypeTable #1 #0 #1 U:b U:I #0"));
         format("bad line", new Assembler(55).method(0, "m", "()V", "return | | LineNumberTable #1 #1 #1"));
     }
 }

@@ -168,7 +168,7 @@ fn size(text: &OsStr) -> Result<usize, String> {
 fn define(options: &mut Options, text: &OsStr) -> Result<(), String> {
     let (key, value) = split_at_equals(text);
     let value = value.unwrap_or_default();
-    if (key == "java.ext.dirs" || key == "java.endorsed.dirs") && !value.is_empty() {
+    if (key == "java.ext.dirs" || key == "java.endorsed.dirs") && !matches!(value.as_bytes(), b"" | b"\"\"") {
         return Err(
             "Java has loaded nothing from such folders since release 9; use -cp or --upgrade-module-path".into()
         );

@@ -119,7 +119,12 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("Tier4BackEdgeThreshold"   loop_threshold         "The iterations after which a running loop is optimized."),
         setting!("CompileThresholdScaling"  compile_threshold_scaling "A factor for those three."),
         setting!("CICompilerCount"          compiler_threads       "The most compiler threads; by default half the processors, up to 4."),
-        setting!("ReservedCodeCacheSize"    max_code_size          "The limit on compiled code; at most and by default 256m."),
+        setting!("ReservedCodeCacheSize" "SIZE" "The limit on compiled code. By default 256m, and up to 2g counts as that.",
+            |o, text| {
+                let size = Some(Value::parse(text)?).filter(|&size: &usize| size <= 2 << 30);
+                size.map(|size| o.max_code_size = Some(size)).ok_or(format!("Invalid ReservedCodeCacheSize={text}: the most is 2g"))
+            },
+            |o| o.max_code_size.show()),
         setting!("UseCodeCacheFlushing"     reuses_code_room       "Reuse the room of discarded code. Switch it off under qemu-x86_64, which would run the old code."),
         setting!("CompileOnly" "PATTERNS" "Compile only these methods, such as java.util.*::get*,Main::run.",
             |o, text| {

@@ -8,6 +8,7 @@ public class Client {
     static class ImplementsClass implements BecomesClass {}
     static class OverridesFinal extends GainsFinalMethod { @Override void call() {} }
     static class LacksMethod implements GainsMethod {}
+    static class LacksOneDefault implements LosesOneDefault {}
     static class LacksDefault implements LosesDefault {}
     static class HasTwoDefaults implements Left, Right {}
     static class AssignsToParent { static Parent call() { return new LosesParent(); } }
@@ -28,6 +29,8 @@ public class Client {
     }
 
     public static void main(String[] args) {
+        check("lost default beside another", () -> LosesOneDefault.callOn(new LacksOneDefault()));
+        check("the same through its class", () -> new LacksOneDefault().call());
         check("removed field", () -> new Fields().removed++);
         check("static field", () -> new Fields().becomesStatic++);
         check("instance field", () -> Fields.becomesInstance++);

@@ -1,6 +1,6 @@
 //! The errors of a call whose receiver has no fitting method.
 
-use rjit_classfile::{Instruction, mutf8};
+use rjit_classfile::{Instruction, InvokeKind, mutf8};
 
 use crate::class::{Special, source_form};
 use crate::{Class, Method, Thread, Thrown, errors};
@@ -12,7 +12,7 @@ pub(super) fn conflict(class: &Class, method: &Method) -> String {
     format!("Conflicting default methods:{}", names.collect::<String>())
 }
 
-/// HotSpot words the error differently for such a class.
+/// HotSpot words the error of `invokevirtual` differently for such a class.
 fn inherits_defaults(class: &'static Class) -> bool {
     let mut methods = class.all_interfaces().iter().flat_map(|interface| interface.methods());
     methods.any(|method| !method.is_abstract() && !method.is_static())
@@ -29,20 +29,21 @@ impl Thread {
         match selected.special {
             Some(Special::Conflict) => self.throw(&errors::INCOMPATIBLE_CLASS_CHANGE, conflict(receiver, selected)),
             Some(_) => self.throw(&errors::ILLEGAL_ACCESS, format_args!("'{}'", selected.source_form())),
-            None if selected.class().is_interface() && inherits_defaults(receiver) => {
-                let [class, name, descriptor] =
-                    [receiver.name(), selected.name(), selected.descriptor()].map(mutf8::to_str);
-                self.throw(&errors::ABSTRACT_METHOD, format_args!("Method {class}.{name}{descriptor} is abstract"))
-            }
             None => {
-                let resolved =
-                    self.java_frames().next().filter(|frame| frame.method.code().is_some()).and_then(|frame| {
-                        let Instruction::Invoke(kind, index) = frame.method.instruction_at(frame.bci) else {
-                            return None;
-                        };
-                        Some(frame.method.resolved_call(kind, index)?.method)
-                            .filter(|method| method.name() == selected.name())
-                    });
+                let frame = self.java_frames().next().filter(|frame| frame.method.code().is_some());
+                let call = frame.and_then(|frame| match frame.method.instruction_at(frame.bci) {
+                    Instruction::Invoke(kind, index) => Some((kind, frame.method.resolved_call(kind, index)?.method)),
+                    _ => None,
+                });
+                let (kind, resolved) = call.filter(|(_, method)| method.name() == selected.name()).unzip();
+                if kind == Some(InvokeKind::Virtual) && selected.class().is_interface() && inherits_defaults(receiver) {
+                    let [class, name, descriptor] =
+                        [receiver.name(), selected.name(), selected.descriptor()].map(mutf8::to_str);
+                    return self.throw(
+                        &errors::ABSTRACT_METHOD,
+                        format_args!("Method {class}.{name}{descriptor} is abstract"),
+                    );
+                }
                 let resolved = resolved.unwrap_or(selected);
                 let mut message = format!(
                     "Receiver class {receiver} does not define or inherit an implementation of the resolved method '{}{}' of {} {}.",

@@ -15,6 +15,7 @@ class BecomesClass { public void call() {} }
 class GainsFinalMethod { final void call() {} }
 interface GainsMethod { void call(); static void callOn(GainsMethod it) { it.call(); } }
 interface LosesDefault { void call(); }
+interface LosesOneDefault { void call(); default void other() {} static void callOn(LosesOneDefault it) { it.call(); } }
 interface Left { default void call() {} }
 interface Right { default void call() {} }
 interface Marker { void call(); }

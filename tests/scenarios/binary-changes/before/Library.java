@@ -18,6 +18,7 @@ interface BecomesClass { default void call() {} }
 class GainsFinalMethod { void call() {} }
 interface GainsMethod {}
 interface LosesDefault { default void call() {} }
+interface LosesOneDefault { default void call() {} static void callOn(LosesOneDefault it) {} }
 interface Left { default void call() {} }
 interface Right {}
 interface Marker { void call(); }
