@@ -25,6 +25,8 @@ pub enum Trait {
     DescribedMissingFields,
     /// The error for a subclass that a sealed class does not permit names the check that failed.
     NamedSealingChecks,
+    /// `invokeinterface` words the error for a method without a body as `invokevirtual` does.
+    UniformAbstractErrors,
     /// A virtual thread owns its monitors, and leaves its carrier to block on one.
     UnmountingMonitors,
     /// `Class` answers for its modifiers and its protection domain from fields.
@@ -54,8 +56,16 @@ impl Trait {
             | LongCapacities
             | HandleReflection
             | DescribedMissingFields => 21,
-            UnmountingMonitors | DescribedMirrors | RestrictedJni | CountedStackWalks | MandatoryPrefixes
-            | WithheldBootLayer | SourcePrograms | UncontendedWaits | NamedSealingChecks => 25,
+            UnmountingMonitors
+            | DescribedMirrors
+            | RestrictedJni
+            | CountedStackWalks
+            | MandatoryPrefixes
+            | WithheldBootLayer
+            | SourcePrograms
+            | UncontendedWaits
+            | NamedSealingChecks
+            | UniformAbstractErrors => 25,
         };
         vm().jdk.release >= first_release
     }

@@ -3,6 +3,7 @@
 use rjit_classfile::{Instruction, InvokeKind, mutf8};
 
 use crate::class::{Special, source_form};
+use crate::release::Trait;
 use crate::{Class, Method, Thread, Thrown, errors};
 
 pub(super) fn conflict(class: &Class, method: &Method) -> String {
@@ -12,7 +13,7 @@ pub(super) fn conflict(class: &Class, method: &Method) -> String {
     format!("Conflicting default methods:{}", names.collect::<String>())
 }
 
-/// HotSpot words the error of `invokevirtual` differently for such a class.
+/// HotSpot words the error differently for such a class.
 fn inherits_defaults(class: &'static Class) -> bool {
     let mut methods = class.all_interfaces().iter().flat_map(|interface| interface.methods());
     methods.any(|method| !method.is_abstract() && !method.is_static())
@@ -36,7 +37,9 @@ impl Thread {
                     _ => None,
                 });
                 let (kind, resolved) = call.filter(|(_, method)| method.name() == selected.name()).unzip();
-                if kind == Some(InvokeKind::Virtual) && selected.class().is_interface() && inherits_defaults(receiver) {
+                let is_brief = kind == Some(InvokeKind::Virtual)
+                    || kind == Some(InvokeKind::Interface) && Trait::UniformAbstractErrors.holds();
+                if is_brief && selected.class().is_interface() && inherits_defaults(receiver) {
                     let [class, name, descriptor] =
                         [receiver.name(), selected.name(), selected.descriptor()].map(mutf8::to_str);
                     return self.throw(
