@@ -15,6 +15,7 @@ cases! { "tests/programs", compare:
     call_sites "CallSites",
     class_unloading "ClassUnloading",
     context_loader "ContextLoader",
+    counting_loops "CountingLoops",
     dispatch "Dispatch",
     empty_loaders "EmptyLoaders",
     exception_messages "ExceptionMessages",
