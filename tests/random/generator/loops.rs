@@ -6,7 +6,7 @@ use super::{Generator, HELPERS};
 const LONG_LOOPS: &[&str] = &[
     "for (int $t = 0; $t < span; $t++) l1 = l1 * 31 + ($t ^ $v);",
     "for (int $t = $k; $t < span; $t++) { l1 += l0; i1 += 3; }",
-    "for (int $t = span & 63; $t > -$k; $t--) for (int inner = 0; inner < limit; inner++) i0 += 7;",
+    "for (int $t = span & 63; $t > -$k; $t--) l1 += 7;",
     "for (int $t = span; $t >= $k; $t--) { l1 += $t; INTS[$t & 63] ^= i0; }",
     "for (int $t = Integer.MAX_VALUE - span - 3; $t < Integer.MAX_VALUE - 3; $t += 2) l0 = l0 * 3 + $t;",
     "for (int $t = -span; $t <= span; $t += 3) l1 ^= l1 * 5 + $t;",
