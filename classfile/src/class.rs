@@ -152,7 +152,6 @@ impl<'a> ClassFile<'a> {
         self.pool.file()
     }
 
-    #[inline]
     /// The entries of the constant pool, as the file has them.
     pub fn pool_bytes(&self) -> &'a [u8] {
         let mut reader = Reader::new(&self.bytes()[8..]);
@@ -160,6 +159,7 @@ impl<'a> ClassFile<'a> {
             .map_or(&[], |_| &self.bytes()[10..self.bytes().len() - reader.rest.len()])
     }
 
+    #[inline]
     pub fn is_interface(&self) -> bool {
         self.access & access::INTERFACE != 0
     }

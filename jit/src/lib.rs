@@ -1,4 +1,9 @@
 //! The compiler: bytecode to SSA to Cranelift.
+//!
+//! - What goes in and comes out: `request`, `vm` (every question that the compiler may ask), `output` and [`notes`].
+//! - `ir`: the graph, its printer and its verifier. `loops` finds the loops of bytecode.
+//! - `build` parses and inlines, simplifying through `fold` as it goes.
+//! - `passes` optimize the graph, and `lower` hands it to Cranelift.
 
 #![forbid(unsafe_code)]
 
@@ -55,6 +60,7 @@ impl Compiler {
         let failed = |cause: &dyn std::fmt::Display| Error::Internal(cause.to_string());
         let mut flags = settings::builder();
         for (name, value) in [
+            // Cranelift's optimizer would move and merge loads, which `lower` counts on staying as they are.
             ("opt_level", "none"),
             ("enable_verifier", "false"),
             ("enable_pinned_reg", "true"),
@@ -68,7 +74,7 @@ impl Compiler {
     }
 
     fn optimize<'a>(&self, vm: &'a dyn Vm, request: &'a Request) -> Result<(passes::Unit<'a>, u32), Error> {
-        let (graph, bytecode_size) = build::build(vm, request, self.isa.has_native_fma())?;
+        let (graph, bytecode_size) = build::build(vm, request, &*self.isa)?;
         let mut unit = passes::Unit::new(graph, vm, request)?;
         unit.optimize()?;
         unit.graph.take_notes().into_iter().for_each(|notes| vm.receive_notes(notes));

@@ -168,13 +168,11 @@ pub enum Dispatch {
 /// A resolved call. `invokedynamic`, `MethodHandle.invoke` and `invokeExact`, and `VarHandle` accesses
 /// give their static adapter. `invokeBasic` and `linkTo*` give the native method itself.
 #[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
+pub struct Call {
     pub method: MethodId,
     pub dispatch: Dispatch,
     /// The class that the call names. For `invokeinterface`, the receiver must implement it.
     pub named_class: ClassId,
-    /// The call site's own descriptor. It is used only for `invokeBasic` and `linkTo*`.
-    pub descriptor: &'a [u8],
     /// Passed after the other arguments.
     pub appendix: Option<ObjectId>,
 }
@@ -226,7 +224,7 @@ pub trait Vm {
     /// (`at` is then the handler's first bytecode).
     fn resolved_class(&self, at: At, index: u16) -> Option<ClassId>;
     fn resolved_field(&self, at: At, index: u16) -> Option<Field<'_>>;
-    fn resolved_call(&self, at: At, index: u16) -> Option<Call<'_>>;
+    fn resolved_call(&self, at: At, index: u16) -> Option<Call>;
     /// For `ldc`. Numbers are always resolved.
     fn resolved_constant(&self, at: At, index: u16) -> Option<Constant>;
 
@@ -256,7 +254,7 @@ pub trait Vm {
     /// What `invokeBasic` calls on this method handle: `form.vmentry.vmtarget`.
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId>;
     /// What `linkTo*` calls for this `MemberName`; `named_class` is its `clazz`.
-    fn member_target(&self, member: ObjectId) -> Option<Call<'_>>;
+    fn member_target(&self, member: ObjectId) -> Option<Call>;
 
     // Profiles only steer bets that the code checks, so they are no dependencies.
 

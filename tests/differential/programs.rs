@@ -13,16 +13,19 @@ cases! { "tests/programs", compare:
     boot_layer "BootLayer",
     broken_bets "BrokenBets",
     call_sites "CallSites",
+    changed_settings "ChangedSettings",
     class_unloading "ClassUnloading",
     context_loader "ContextLoader",
     counting_loops "CountingLoops",
     dispatch "Dispatch",
     empty_loaders "EmptyLoaders",
     exception_messages "ExceptionMessages",
+    extremes "Extremes",
     finalization "Finalization",
     forgotten_classes "ForgottenClasses",
     generated_classes "GeneratedClasses",
     generations "Generations",
+    guarded_reads "GuardedReads",
     handles "Handles",
     happens_before "HappensBefore",
     hot_loops "HotLoops",
@@ -31,6 +34,7 @@ cases! { "tests/programs", compare:
     init_triggers "InitTriggers",
     kernels "Kernels",
     loader_delegation "LoaderDelegation",
+    loader_lifetimes "LoaderLifetimes",
     loader_namespaces "LoaderNamespaces",
     lock_owners "LockOwners",
     lookups "Lookups",
@@ -144,6 +148,11 @@ fn concurrent_marking_keeps_the_classes_that_running_code_names() {
 fn larger_regions_are_marked_and_evacuated() {
     let flags = ["-XX:+UseG1GC", "-XX:G1HeapRegionSize=1m", "-XX:+VerifyHeap"];
     assert_happens("Shuffles", "tiered", &flags, &[("concurrent_markings", 1), ("mixed_collections", 1)]);
+}
+
+#[test]
+fn idle_monitors_are_deflated_between_collections() {
+    assert_happens("Extremes", "tiered", &[], &[("monitor_deflations", 2)]);
 }
 
 #[test]

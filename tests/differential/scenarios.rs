@@ -20,6 +20,7 @@ cases! { "tests/scenarios", compare:
     lazy_linking "lazy-linking",
     management "management",
     module_path "module-path",
+    native_endings "native-endings",
     shutdown "shutdown",
     tools "tools",
 }

@@ -7,6 +7,7 @@ import java.util.*;
 import java.util.zip.*;
 import javax.crypto.Cipher;
 import javax.crypto.spec.GCMParameterSpec;
+import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /** The library methods that rjit replaces, at every small size and around each block boundary. */
@@ -31,7 +32,9 @@ public class Kernels extends Check {
                 new String(mixed.getBytes(StandardCharsets.UTF_8), StandardCharsets.UTF_8), Arrays.hashCode(mixed.getBytes(StandardCharsets.ISO_8859_1)),
                 StandardCharsets.US_ASCII.encode(CharBuffer.wrap(chars)), StandardCharsets.ISO_8859_1.encode(CharBuffer.wrap(chars)),
                 Base64.getEncoder().encodeToString(bytes(length)), Base64.getUrlEncoder().encodeToString(bytes(length)),
-                Base64.getMimeEncoder().encodeToString(bytes(length)));
+                Base64.getMimeEncoder().encodeToString(bytes(length)),
+                mixed.indexOf('c', length / 2), mixed.indexOf('\u20ac'), mixed.indexOf("abca", length / 3), mixed.indexOf(mixed.substring(length / 2)),
+                mixed.indexOf("\u20aca"), mixed.indexOf("b", length), Arrays.mismatch(chars, plain.toCharArray()));
     }
 
     static long numbers(int bits) {
@@ -65,13 +68,30 @@ public class Kernels extends Check {
         return Arrays.hashCode(blocks.doFinal(bytes(length & -16))) * 31L + Arrays.hashCode(sealed.doFinal(bytes(length)));
     }
 
+    /** In pieces of any size, each within one array or between two, with a counter that is about to wrap. */
+    static long modes(int length) throws Exception {
+        long sum = 0;
+        for (String name : List.of("AES/CTR/NoPadding", "AES/CBC/NoPadding", "AES/ECB/NoPadding", "DES/CBC/NoPadding", "DES/CTR/NoPadding")) {
+            Cipher cipher = Cipher.getInstance(name);
+            byte[] start = bytes(cipher.getBlockSize()), data = bytes(2 * length + 64), other = new byte[data.length];
+            Arrays.fill(start, length % start.length, start.length, (byte) -1);
+            var key = new SecretKeySpec(bytes(name.startsWith("DES") ? 8 : 16 + length % 3 * 8), name.substring(0, 3));
+            cipher.init(length % 2 == 0 ? Cipher.ENCRYPT_MODE : Cipher.DECRYPT_MODE, key, name.contains("ECB") ? null : new IvParameterSpec(start));
+            for (int piece = 0; piece < 4; piece++) {
+                cipher.update(data, RANDOM.nextInt(32), RANDOM.nextInt(length + 1), piece % 2 == 0 ? data : other, RANDOM.nextInt(32));
+                sum = sum * 31 + Arrays.hashCode(data) + Arrays.hashCode(other);
+            }
+        }
+        return sum;
+    }
+
     public static void main(String[] args) throws Throwable {
         long strings = 0, numbers = 0, digests = 0, ciphers = 0;
         for (int size = 0; size < 600; size += size < 135 ? 1 : 29) {
             strings = strings * 31 + strings(size);
             numbers = numbers * 31 + numbers(2 + size * 7);
             digests = digests * 31 + digests(size);
-            ciphers = ciphers * 31 + ciphers(size);
+            ciphers = ciphers * 31 + ciphers(size) + modes(size);
         }
         show("sums", strings, numbers, digests, ciphers);
         show("null array", Arrays.hashCode((byte[]) null));

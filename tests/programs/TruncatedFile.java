@@ -12,6 +12,16 @@ public class TruncatedFile extends Check {
             file.setLength(0);
             failure("reading a truncated file", () -> { mapped.getLong(5000); Thread.sleep(1); file.length(); });
             failure("copying from it", () -> { mapped.get(new byte[1 << 16]); Thread.sleep(1); file.length(); });
+            inParallel(2, () -> {
+                for (int i = 0; i < 2000; i++) {
+                    try {
+                        mapped.getLong(5000);
+                        file.length();
+                    } catch (InternalError expected) {
+                        // A thread may also read the other's stand-in page, so only surviving counts.
+                    }
+                }
+            });
             file.seek(5000);
             file.writeLong(7);
             show("once it has grown again", mapped.getLong(5000));

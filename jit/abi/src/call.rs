@@ -1,7 +1,8 @@
 //! Calls into and out of compiled code.
 //!
 //! **Java calls** preserve no register but the frame pointer and the pinned thread, so unwinding,
-//! deoptimizing and moving a stack restore nothing. That is Cranelift's `winch` convention. The first
+//! deoptimizing and moving a stack restore nothing. That is Cranelift's `winch` convention. (It keeps x28
+//! on aarch64, which is harmless since no value stays in a register across a call.) The first
 //! argument is the callee's method, and the target is the word at its `method::ENTRY`. Then come the
 //! Java arguments, receiver first: integers and references in the remaining [`INTEGER_REGISTERS`],
 //! floats in [`FLOAT_REGISTERS`], and those left over, in order, in the thread's `ARGUMENTS`, which

@@ -147,12 +147,15 @@ pub mod thread {
     pub const RESULT: i32 = 80;
     /// [u64; ARGUMENT_COUNT]: a helper's operands, and the arguments of a call that miss the registers.
     pub const ARGUMENTS: i32 = 256;
-    pub const ARGUMENT_COUNT: usize = 256;
+    /// The most is for `multianewarray`: a class, a count and 255 lengths.
+    pub const ARGUMENT_COUNT: usize = 257;
     /// u64 each: the platform thread, also while it carries a virtual one, and the library's cache of scoped values.
     pub const CARRIER_THREAD: i32 = ARGUMENTS + 8 * ARGUMENT_COUNT as i32;
     pub const SCOPED_VALUE_CACHE: i32 = CARRIER_THREAD + 8;
     /// u8: takes the mark for a card that is dirty already.
     pub const CARD_SINK: i32 = SCOPED_VALUE_CACHE + 8;
+    /// [u32; 2]: the counts of compiled code's two samplers.
+    pub const SAMPLERS: i32 = CARD_SINK + 4;
 }
 
 /// A method's profile is an array of u32 cells, updated without synchronization. After the header

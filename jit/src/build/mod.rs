@@ -13,11 +13,13 @@ mod frame;
 mod inlining;
 mod instructions;
 mod intrinsics;
+mod loops;
 mod objects;
 mod plan;
 mod profiling;
 mod receivers;
 
+use cranelift_codegen::isa::TargetIsa;
 use std::rc::Rc;
 
 use frame::{Edge, Frame};
@@ -84,12 +86,12 @@ struct Builder<'a> {
     is_threading: bool,
     /// By how much the trips of the enclosing loops exceed what inlining counts them as.
     loop_discount: f32,
-    has_fused_multiply_add: bool,
+    isa: &'a dyn TargetIsa,
     bytecode_size: u32,
 }
 
 /// The graph of a method, and how many bytecodes went into it.
-pub fn build(vm: &dyn Vm, request: &Request, has_fused_multiply_add: bool) -> Result<(Graph, u32), Error> {
+pub fn build(vm: &dyn Vm, request: &Request, isa: &dyn TargetIsa) -> Result<(Graph, u32), Error> {
     let mut graph = Graph::new();
     graph.journal = (request.tier == Tier::Optimizing && vm.wants_notes()).then(Box::default);
     let plan = Rc::new(Plan::new(vm, request.method, request.osr_bci)?);
@@ -106,7 +108,7 @@ pub fn build(vm: &dyn Vm, request: &Request, has_fused_multiply_add: bool) -> Re
         has_allocations: false,
         is_threading: false,
         loop_discount: 1.0,
-        has_fused_multiply_add,
+        isa,
     };
     let entered = if let Some(bci) = request.osr_bci { builder.enter_loop_frame(bci) } else { builder.enter_method() };
     if let Err(Stop::Failed(error)) = entered.and_then(|()| builder.parse_method()) {

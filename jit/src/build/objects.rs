@@ -32,6 +32,10 @@ impl Builder<'_> {
             paths.push(self.leave());
         }
         self.merge_before(paths, self.scope.bci)?;
+        if !crate::lower::IS_STRONGLY_ORDERED {
+            // A branch does not keep the loads of static fields behind that of the state.
+            self.emit(Op::Fence { is_full: false }, &[], Type::VOID);
+        }
         // Either way, this thread need not ask again.
         self.folder.assume(is_ready);
         Ok(())

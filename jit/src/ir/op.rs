@@ -269,7 +269,7 @@ pub enum Op {
     Checkpoint,
     StackCheck,
     Poll,
-    /// `[]` or `[amount]`: adds to a profile cell.
+    /// Adds 1 to a profile cell.
     Count(MethodId, u32),
     /// `[object]`: updates the type profile that starts at this cell.
     ProfileType(MethodId, u32),

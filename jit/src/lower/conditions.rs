@@ -1,4 +1,4 @@
-//! Comparisons, class tests, switches and itable probes.
+//! Comparisons, class tests and itable probes.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
@@ -10,9 +10,6 @@ use rjit_abi::layout::{class, object, thread};
 use super::Lowering;
 use crate::ir::{Kind, Sampler, Test, Value};
 use crate::vm::ClassId;
-
-/// The last of the thread's arguments, which no call has so many as to need. The samplers count in its halves.
-const SAMPLERS: i32 = thread::ARGUMENTS + 8 * (thread::ARGUMENT_COUNT as i32 - 1);
 
 impl Lowering<'_> {
     /// Whether a test is one comparison of integers.
@@ -133,8 +130,8 @@ impl Lowering<'_> {
             Test::Sample(sampler) => {
                 // The periods are prime, so that no loop keeps step.
                 let (counter, period) = match sampler {
-                    Sampler::Stress => (SAMPLERS, 10_007),
-                    Sampler::RarePath => (SAMPLERS + 4, 20_011),
+                    Sampler::Stress => (thread::SAMPLERS, 10_007),
+                    Sampler::RarePath => (thread::SAMPLERS + 4, 20_011),
                 };
                 let count = self.load_from_thread(I32, counter);
                 let (next, zero) = (self.cursor.ins().iadd_imm_u(count, 1), self.number(I32, 0));

@@ -1,17 +1,16 @@
-//! Loads, stores and atomic updates, with compressed references and the collector's barriers; profile cells.
+//! Loads, stores and atomic updates, with compressed references and the collector's barriers.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData};
-use rjit_abi::call::Helper;
+use rjit_abi::layout::space;
 use rjit_abi::layout::thread::CARD_SINK;
-use rjit_abi::layout::{profile, space};
 
 use super::{IS_STRONGLY_ORDERED, Lowering, TRUSTED, machine_type};
 use crate::ir::{Access, Atomic, Order, Place, Value};
-use crate::output::{Leaf, Symbol};
-use crate::vm::{MethodId, Storage};
+use crate::output::Leaf;
+use crate::vm::Storage;
 
 /// The integer type of a value in memory.
 fn bits_type(storage: Storage) -> clif::Type {
@@ -183,35 +182,5 @@ impl Lowering<'_> {
         if is_full || !IS_STRONGLY_ORDERED {
             self.cursor.ins().fence();
         }
-    }
-
-    fn profile_cells(&mut self, method: MethodId) -> clif::Value {
-        let symbol = Symbol::Profile(self.symbols.method(method));
-        self.symbol(symbol)
-    }
-
-    fn add_to_cell(&mut self, cells: clif::Value, cell: u32, amount: i64) -> clif::Value {
-        let old = self.load(I32, cells, 4 * cell as i32);
-        let new = self.cursor.ins().iadd_imm_s(old, amount);
-        self.store(new, cells, 4 * cell as i32);
-        new
-    }
-
-    pub(super) fn count(&mut self, method: MethodId, cell: u32) {
-        let cells = self.profile_cells(method);
-        self.add_to_cell(cells, cell, 1);
-    }
-
-    pub(super) fn spend_budget(&mut self, inst: Value, method: MethodId) {
-        let cells = self.profile_cells(method);
-        let left = self.add_to_cell(cells, profile::BUDGET, -1);
-        let is_spent = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
-        self.stop_if(is_spent, inst, Helper::BudgetSpent, &self.graph[inst].args);
-    }
-
-    pub(super) fn profile_type(&mut self, method: MethodId, first: u32, object: Value) {
-        let (object, cells) = (self.get(object), self.profile_cells(method));
-        let cells = self.cursor.ins().iadd_imm_u(cells, 4 * i64::from(first));
-        self.call_routine(Leaf::ProfileType, &[cells, object], None);
     }
 }

@@ -7,13 +7,14 @@ mod allocation;
 mod arithmetic;
 mod brief_locks;
 mod calls;
+mod cold_blocks;
 mod conditions;
 mod homes;
-mod layout;
 mod marks;
 mod memory;
 mod monitors;
 mod null_checks;
+mod profiling;
 mod sites;
 mod strings;
 mod switches;
@@ -41,7 +42,7 @@ use crate::request::{Feature, Request};
 use crate::vm::{Storage, Vm};
 
 /// Whether loads acquire and stores release without a fence.
-const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
+pub(crate) const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
 /// Whether a direct call reaches across the code heap.
 const STUBS_ARE_NEAR: bool = cfg!(target_arch = "x86_64");
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
@@ -106,7 +107,7 @@ pub fn lower(
         marks: Vec::new(),
         unchecked: None,
         blocks: SecondaryMap::new(),
-        cold: layout::cold_blocks(graph, cfg),
+        cold: cold_blocks::find(graph, cfg),
         brief_locks: match request.options.has(Feature::EliminateLocks) {
             true => brief_locks::find(graph, cfg),
             false => EntitySet::new(),
@@ -132,6 +133,10 @@ pub fn lower(
     if let Some(assembly) = &code.vcode {
         let method = vm.method(request.method);
         vm.log(&format!("--- {}.{}\n{assembly}", vm.class(method.holder).name, method.name));
+    }
+    // Cranelift has added its spill slots.
+    if code.buffer.frame_layout().is_some_and(|layout| layout.frame_to_fp_offset > MAX_FRAME_SIZE) {
+        return Err(Error::TooLarge("its frame"));
     }
     let mut compiled = symbols.finish(&code.buffer)?;
     compiled.frames = sites.finish(&code.buffer, frame, &marks, &mut compiled)?;

@@ -187,7 +187,7 @@ impl Vm for Mock<'_> {
             .rfind(|it| (it.name, it.descriptor) == (text(member.name), member.descriptor))
     }
 
-    fn resolved_call(&self, at: At, index: u16) -> Option<Call<'_>> {
+    fn resolved_call(&self, at: At, index: u16) -> Option<Call> {
         let member = self.pool(at).member(index)?;
         let named_class = self.named(text(member.class_name));
         let method = self.method_id(named_class, member.name, member.descriptor);
@@ -206,7 +206,7 @@ impl Vm for Mock<'_> {
             }
             _ => Dispatch::Direct,
         };
-        Some(Call { method, dispatch, named_class, descriptor: member.descriptor, appendix: None })
+        Some(Call { method, dispatch, named_class, appendix: None })
     }
 
     fn resolved_constant(&self, at: At, index: u16) -> Option<Constant> {
@@ -271,7 +271,7 @@ impl Vm for Mock<'_> {
         None
     }
 
-    fn member_target(&self, _: ObjectId) -> Option<Call<'_>> {
+    fn member_target(&self, _: ObjectId) -> Option<Call> {
         None
     }
 

@@ -229,7 +229,11 @@ impl Pack {
                 )
             }
         };
+        if file.metadata()?.len() + bytes.len() as u64 > MAX_SIZE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         file.write_all(bytes)?;
+        // Another process may have added to it meanwhile.
         let end = file.stream_position()?;
         if end > MAX_SIZE { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(end as u32) }
     }

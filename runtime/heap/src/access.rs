@@ -41,6 +41,16 @@ pub unsafe fn store_reference(slot: usize, value: usize) {
     slot.store_and_dirty(value);
 }
 
+/// Keeps the atomic operation that gave `result` ahead of later loads. Java's volatile loads are plain ones followed by
+/// a fence, which on aarch64 could pass an exclusive store.
+#[inline(always)]
+pub fn fenced<T>(result: T) -> T {
+    if cfg!(target_arch = "aarch64") {
+        std::sync::atomic::fence(SeqCst);
+    }
+    result
+}
+
 /// Stores `value` and returns what was there, sequentially consistent. It also serves as a volatile store.
 ///
 /// # Safety
@@ -49,7 +59,7 @@ pub unsafe fn store_reference(slot: usize, value: usize) {
 pub unsafe fn swap_reference(slot: usize, value: usize) -> usize {
     // SAFETY: by the contract.
     let slot = unsafe { Slot::at(slot) };
-    let previous = decompress(slot.cell().swap(compress(value), SeqCst));
+    let previous = decompress(fenced(slot.cell().swap(compress(value), SeqCst)));
     keep_alive(previous);
     slot.dirty_card();
     previous
@@ -63,7 +73,7 @@ pub unsafe fn swap_reference(slot: usize, value: usize) -> usize {
 pub unsafe fn compare_and_exchange_reference(slot: usize, expected: usize, value: usize) -> usize {
     // SAFETY: by the contract.
     let slot = unsafe { Slot::at(slot) };
-    if let Err(found) = slot.cell().compare_exchange(compress(expected), compress(value), SeqCst, SeqCst) {
+    if let Err(found) = fenced(slot.cell().compare_exchange(compress(expected), compress(value), SeqCst, SeqCst)) {
         return decompress(found);
     }
     keep_alive(expected);

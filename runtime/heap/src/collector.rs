@@ -110,6 +110,7 @@ impl Collector {
         mutators.tlabs(&mut |tlab| heap.retire(tlab));
         let (number, used_before) = (heap.collections(), heap.used());
         let start = start + self.verify(heap, mutators, format_args!("before collection {number}"));
+        self.sizing.free_ratios = *heap.free_ratios.lock();
         let mut gang = self.gang.take().unwrap_or_else(|| Gang::new(worker_count(&heap.config)));
         let mut pause = Pause { collector: self, heap, gang: &mut gang, mutators, start, survived: 0, promoted: 0 };
         let kind = pause.collect(cause);
@@ -343,6 +344,9 @@ impl Pause<'_> {
         marking.finish(heap, self.gang, self.mutators);
 
         let mut space = heap.space.lock();
+        if space.regions.available() < heap.max() / 4 || effort != Effort::Routine {
+            space.regions.shed_tails();
+        }
         let [eden, survivors, old] = space.usage();
         let is_dense = old.committed - old.used <= old.used / 6 + 2 * region_size();
         let has_room = space.regions.available() >= 2 * (eden.used + survivors.used) + heap.max() / 8;

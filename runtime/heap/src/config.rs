@@ -20,6 +20,21 @@ pub enum Policy {
     Concurrent,
 }
 
+/// `-XX:MinHeapFreeRatio` and `-XX:MaxHeapFreeRatio`: the percentage of the old generation that is free after it is collected.
+#[derive(Clone, Copy, Debug)]
+pub struct FreeRatios {
+    pub min: u32,
+    pub max: u32,
+}
+
+impl FreeRatios {
+    /// The room beside `live` bytes that is nearest to `room`, and within the ratios.
+    pub(crate) fn bound(self, live: usize, room: usize) -> usize {
+        let room_at = |percent: u32| (live * percent as usize).checked_div(100 - percent as usize).unwrap_or(MAX_SIZE);
+        room.max(room_at(self.min)).min(room_at(self.max))
+    }
+}
+
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -44,6 +59,7 @@ pub struct Config {
     pub pause_goal: Duration,
     /// `-XX:SoftRefLRUPolicyMSPerMB`: how long an unused soft reference lasts for each free megabyte.
     pub soft_millis_per_mb: u64,
+    pub free_ratios: FreeRatios,
 }
 
 impl Config {
@@ -73,6 +89,7 @@ impl Default for Config {
             workers: None,
             pause_goal: Duration::from_millis(100),
             soft_millis_per_mb: 1000,
+            free_ratios: FreeRatios { min: 0, max: 100 },
         }
     }
 }

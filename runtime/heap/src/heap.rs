@@ -14,6 +14,7 @@ use crate::cards::card_address;
 use crate::collector::Collector;
 use crate::compact::Forwarding;
 use crate::concurrent::Background;
+use crate::config::FreeRatios;
 use crate::config::{Config, HeapError, MAX_SIZE, MAX_SIZE_AT_SHIFT_3, MIN_SIZE};
 use crate::memory::{self, KB, MB, Mapping};
 use crate::references::ReferenceLayout;
@@ -37,6 +38,7 @@ pub struct Heap {
     pub(crate) string_layout: OnceLock<StringLayout>,
     /// The cleared references that the reference handler has yet to take.
     pub(crate) pending: Root,
+    pub(crate) free_ratios: Mutex<FreeRatios>,
     pub(crate) soft_clock: AtomicU64,
     pub(crate) collections: AtomicU64,
     /// Young and full.
@@ -92,6 +94,7 @@ impl Heap {
             reference_layout: OnceLock::new(),
             string_layout: OnceLock::new(),
             pending: Root::new(0, RootKind::Strong),
+            free_ratios: Mutex::new(config.free_ratios),
             soft_clock: AtomicU64::new(0),
             collections: AtomicU64::new(0),
             totals: Mutex::default(),
@@ -225,6 +228,11 @@ impl Heap {
 
     pub fn max(&self) -> usize {
         self.config.max_size
+    }
+
+    /// They hold from the next pause on.
+    pub fn set_free_ratios(&self, ratios: FreeRatios) {
+        *self.free_ratios.lock() = ratios;
     }
 
     pub fn config(&self) -> &Config {

@@ -39,14 +39,14 @@ mod verify;
 mod young;
 
 pub use access::{
-    before_overwriting, compare_and_exchange_reference, copy_references, load_reference, load_referent,
+    before_overwriting, compare_and_exchange_reference, copy_references, fenced, load_reference, load_referent,
     store_reference, swap_reference,
 };
 pub use cards::{dirty_card, dirty_cards};
-pub use config::{Config, HeapError, Policy};
+pub use config::{Config, FreeRatios, HeapError, Policy};
 pub use deduplicate::StringLayout;
 pub use heap::Heap;
-pub use machine::available_memory;
+pub use machine::{available_memory, page_size};
 pub use memory::{populate, prefer_huge_pages, reserve};
 pub use mutators::Mutators;
 pub use object::{align, array_size, compress, decompress, object_size, shift};

@@ -6,7 +6,7 @@ use std::path::Path;
 /// The machine's memory in bytes, or the limit of the process's control group if that is lower and is to be obeyed.
 pub fn available_memory(obeys_container: bool) -> usize {
     // SAFETY: `sysconf` only reads.
-    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * page_size();
     let groups = obeys_container.then(|| fs::read_to_string("/proc/self/cgroup").ok()).flatten();
     let limit = groups.and_then(|groups| container_limit(&groups, |path| fs::read_to_string(path).ok()));
     limit.map_or(physical, |limit| limit.min(physical))
@@ -39,6 +39,11 @@ fn container_limit(groups: &str, read: impl Fn(&Path) -> Option<String>) -> Opti
         Path::new(group).ancestors().filter_map(limit_in).min()
     };
     groups.lines().filter_map(limit_of).min()
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rjit_abi::layout::space::HEAP;
 
 use crate::cards::Cards;
+use crate::machine::page_size;
 use crate::memory::{self, GB};
 
 /// The smallest region. States are kept for pieces of this size, so that tracing loops shift by a constant.
@@ -136,13 +137,16 @@ pub(crate) struct Region {
     is_resident: bool,
     /// This region and those that continue it.
     span: u32,
+    /// The bytes in whole pages past the end of a large object, and how many of them have been given back.
+    tail: u32,
+    shed: u32,
     /// Bytes handed out, or found live by the last marking.
     pub used: usize,
 }
 
 impl Region {
     pub fn footprint(&self) -> usize {
-        self.span as usize * region_size()
+        self.span as usize * region_size() - self.shed as usize
     }
 }
 
@@ -157,6 +161,8 @@ pub(crate) struct Regions {
     reserved: usize,
     limit: usize,
     in_use: usize,
+    /// The sum of what the regions in use have shed, which does not count against the limit.
+    shed: usize,
     /// The time spent so far on making regions resident.
     pub growing: Duration,
 }
@@ -171,22 +177,23 @@ impl Regions {
             reserved,
             limit,
             in_use: 0,
+            shed: 0,
             growing: Duration::ZERO,
         }
     }
 
     /// Bytes in regions that are in use.
     pub fn footprint(&self) -> usize {
-        self.in_use * region_size()
+        self.in_use * region_size() - self.shed
     }
 
     pub fn committed(&self) -> usize {
-        (self.in_use + self.warm.len()) * region_size()
+        self.footprint() + self.warm.len() * region_size()
     }
 
     /// Bytes in the regions that may still be taken.
     pub fn available(&self) -> usize {
-        (self.limit - self.in_use) * region_size()
+        (self.limit + self.shed / region_size()).min(self.reserved).saturating_sub(self.in_use) * region_size()
     }
 
     /// Bytes of address space.
@@ -211,7 +218,7 @@ impl Regions {
 
     /// The memory of a region and of those that continue it.
     pub fn range(&self, id: RegionId) -> Range<usize> {
-        id.start()..id.start() + self[id].footprint()
+        id.start()..id.start() + self[id].span as usize * region_size()
     }
 
     pub fn cards(&self, id: RegionId) -> Cards {
@@ -230,7 +237,7 @@ impl Regions {
 
     /// Takes one region for small objects. Its contents are arbitrary.
     pub fn take(&mut self, role: Role) -> Option<RegionId> {
-        if self.in_use == self.limit {
+        if self.available() == 0 {
             return None;
         }
         let id = RegionId(self.warm.first().or(self.cold.first()).copied().unwrap_or(self.table.len() as u32));
@@ -257,7 +264,8 @@ impl Regions {
                 stale.push(id.start()..id.range().end.min(first.start() + size));
             }
         }
-        self[first] = Region { is_large: true, has_references, span, used: size, ..self[first] };
+        let tail = (span as usize * region_size() - size.next_multiple_of(page_size())) as u32;
+        self[first] = Region { is_large: true, has_references, span, tail, used: size, ..self[first] };
         self.set_role(first, Role::Young(0));
         self.trim(self.limit * region_size());
         Some((first, stale))
@@ -296,10 +304,23 @@ impl Regions {
     /// Frees a region and those that continue it.
     pub fn free(&mut self, id: RegionId) {
         id.set_state(State::NONE);
+        self.shed -= self[id].shed as usize;
         for index in id.0..id.0 + self[id].span {
             self.table[index as usize] = Region { is_resident: true, ..Region::default() };
             self.warm.insert(index);
             self.in_use -= 1;
+        }
+    }
+
+    /// Gives back the pages between the end of each large object and that of its last region, which can be half of
+    /// the heap. That takes a system call for each, so it waits until room is short.
+    pub fn shed_tails(&mut self) {
+        for id in self.select(|_, region| region.shed != region.tail) {
+            let (end, tail) = (self.range(id).end, self[id].tail);
+            self[id].shed = tail;
+            self.shed += tail as usize;
+            // SAFETY: nothing else is ever placed in a large object's regions.
+            unsafe { memory::discard(end - tail as usize..end) };
         }
     }
 

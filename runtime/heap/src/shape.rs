@@ -116,11 +116,6 @@ impl Shape {
         self.element_shift
     }
 
-    /// Whether objects of this shape can refer to others.
-    pub fn has_references(&self) -> bool {
-        self.near_references != 0 || !matches!(self.kind, Kind::Plain | Kind::PrimitiveArray)
-    }
-
     #[inline]
     pub(crate) fn is_reached(&self, epoch: u16) -> bool {
         self.epoch.load(Relaxed) == epoch

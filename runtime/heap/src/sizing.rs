@@ -6,11 +6,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Config;
 use crate::memory::{KB, MB};
 use crate::mixed::CARD_COST;
 use crate::region::{MAX_AGE, region_size};
 use crate::young::Outcome;
+use crate::{Config, FreeRatios};
 
 const MEMORY_PRICE: f64 = 0.15;
 /// What a process takes besides its heap, roughly.
@@ -59,6 +59,7 @@ pub(crate) struct Sizing {
     fixed_eden: Option<usize>,
     max_tenuring: u8,
     pause_goal: Duration,
+    pub free_ratios: FreeRatios,
 
     eden: usize,
     pub tenuring_threshold: u8,
@@ -94,6 +95,7 @@ impl Sizing {
             fixed_eden,
             max_tenuring: config.max_tenuring,
             pause_goal: config.pause_goal,
+            free_ratios: config.free_ratios,
             eden: fixed_eden.unwrap_or(min_eden()),
             tenuring_threshold: config.max_tenuring.min(1),
             eager_collections: 0,
@@ -165,7 +167,7 @@ impl Sizing {
     }
 
     pub fn least_worth_keeping(&self, footprint: usize) -> usize {
-        (footprint + MIN_EDEN).max(self.initial_size)
+        (footprint + self.free_ratios.bound(footprint, 0).max(MIN_EDEN)).max(self.initial_size)
     }
 
     /// Learns from a young collection that followed `interval` of running. `old_work` is its mixed part, in bytes.
@@ -253,7 +255,8 @@ impl Sizing {
         let garbage = self.old_garbage.max(0.3);
         let process = (OTHER_MEMORY + live + self.eden) as f64;
         let room = (growth_rate * cost.as_secs_f64() * process / (MEMORY_PRICE * garbage)).sqrt() as usize;
-        self.limit_old(live, room.clamp(live / 4, live + 2 * FIRST_OLD_LIMIT).max(MIN_OLD_ROOM));
+        let room = room.clamp(live / 4, live + 2 * FIRST_OLD_LIMIT);
+        self.limit_old(live, self.free_ratios.bound(live, room).max(MIN_OLD_ROOM));
         (self.old_live, self.last_old_collection, self.last_old_cost) = (live, Instant::now(), cost);
     }
 

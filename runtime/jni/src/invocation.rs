@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer};
+use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer, stack_bottom};
 use rjit_vm::{Field, Handle, JResult, Method, Obj, Thread};
 
 use crate::{CText, Entry, Env, Ref};
@@ -91,16 +91,7 @@ struct AttachArguments {
 fn usable_stack() -> usize {
     /// The first thread's stack may be unlimited.
     const MOST: usize = 8 << 20;
-    let (mut attributes, mut lowest, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only once they have been filled.
-    unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
-            return 0;
-        }
-        libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
-        libc::pthread_attr_destroy(attributes.as_mut_ptr());
-    }
-    let left = rjit_vm::arch::stack_pointer().saturating_sub(lowest as usize);
+    let left = stack_bottom().map_or(0, |bottom| rjit_vm::arch::stack_pointer().saturating_sub(bottom));
     // Libraries attach threads with small stacks, which could not spare the whole reserve.
     (left - NATIVE_STACK_RESERVE.min(left / 2)).min(MOST)
 }

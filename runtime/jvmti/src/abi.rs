@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use rjit_classfile::Bci;
 use rjit_vm::stack::JavaFrame;
-use rjit_vm::{Method, Thrown, metadata};
+use rjit_vm::{Method, Thrown};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -156,8 +156,8 @@ impl MethodId {
 
     pub fn of(method: &Method) -> Self {
         match method.current() == method {
-            true => Self(method.original().address().into()),
-            false => Self(u64::from(method.address()) | Self::OBSOLETE),
+            true => Self(method.original().lasting_id().into()),
+            false => Self(u64::from(method.lasting_id()) | Self::OBSOLETE),
         }
     }
 
@@ -167,8 +167,9 @@ impl MethodId {
 
     pub fn get(self) -> Outcome<&'static Method> {
         Error::INVALID_METHODID.unless(self.0 != 0)?;
-        // SAFETY: C passes an identifier that it was given, of a class that is still loaded.
-        let method: &Method = unsafe { metadata::at((self.0 & !Self::OBSOLETE) as u32) };
+        // SAFETY: C passes an identifier that it was given. Only one from JNI alone ends with its class.
+        let method =
+            unsafe { Method::with_lasting_id((self.0 & !Self::OBSOLETE) as u32) }.ok_or(Error::INVALID_METHODID)?;
         Ok(if self.is_obsolete() { method } else { method.current() })
     }
 

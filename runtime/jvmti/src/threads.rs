@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use rjit_jni::Ref;
 use rjit_vm::agent::watch::interest;
 use rjit_vm::known::Reference;
+use rjit_vm::known::THREAD_ID;
 use rjit_vm::release::STATUS;
+use rjit_vm::release::is_virtual_thread;
 use rjit_vm::stack::JavaFrame;
 use rjit_vm::thread::Status;
 use rjit_vm::thread::continuation::is_entry;
@@ -22,7 +24,6 @@ use crate::events::{self, Kind};
 use crate::{Phase, host};
 
 known_fields! {
-    ID: i64 = "java/lang/Thread" "tid";
     pub INTERRUPTED: u8 = "java/lang/Thread" "interrupted";
     VIRTUAL_STATE: i32 = "java/lang/VirtualThread" "state";
     CARRIER: Reference = "java/lang/VirtualThread" "carrierThread";
@@ -30,16 +31,12 @@ known_fields! {
 }
 
 pub fn id_of(object: Obj<'_>) -> i64 {
-    object.get(&ID)
+    object.get(&THREAD_ID)
 }
 
 /// `None` until the thread's object has been constructed.
 pub fn current_id(thread: &Thread) -> Option<i64> {
     thread.java_thread().map(id_of).filter(|&id| id != 0)
-}
-
-pub fn is_virtual(object: Obj<'_>) -> bool {
-    object.class().is_boot_class("java/lang/VirtualThread")
 }
 
 /// The calling thread, if it is attached and counts as stopped. In a collection's callback it does not.
@@ -60,14 +57,14 @@ pub static SUSPENSIONS: LazyLock<Mutex<Suspensions>> = LazyLock::new(Mutex::defa
 
 impl Suspensions {
     pub fn holds(&self, object: Obj<'_>) -> bool {
-        match is_virtual(object) {
+        match is_virtual_thread(object) {
             true => self.all_virtual != self.exceptions.contains(&id_of(object)),
             false => self.platform.contains(&id_of(object)),
         }
     }
 
     pub fn set(&mut self, object: Obj<'_>, is_suspended: bool) {
-        let (set, is_listed) = match is_virtual(object) {
+        let (set, is_listed) = match is_virtual_thread(object) {
             true => (&mut self.exceptions, is_suspended != self.all_virtual),
             false => (&mut self.platform, is_suspended),
         };
@@ -92,7 +89,7 @@ pub fn status_of(object: Obj<'_>, thread: &Thread) -> i32 {
         ("TIMED_WAIT", Status::TimedWaiting),
         ("TERMINATED", Status::Terminated),
     ];
-    if !is_virtual(object) {
+    if !is_virtual_thread(object) {
         return STATUS.of(object);
     }
     let (class, state) = (object.class(), object.get(&VIRTUAL_STATE) & !IS_BEING_READ);
@@ -181,7 +178,7 @@ pub fn mounted_frames(thread: &Thread, is_carrying: bool, limit: usize) -> Vec<J
 }
 
 pub fn unmounted_frames(thread: &Thread, object: Obj<'_>, limit: usize) -> Vec<JavaFrame> {
-    let continuation = is_virtual(object).then(|| object.reference(&CONTINUATION)).flatten();
+    let continuation = is_virtual_thread(object).then(|| object.reference(&CONTINUATION)).flatten();
     let frames = continuation.into_iter().flat_map(|continuation| thread.suspended_frames(continuation));
     frames.filter(|frame| !frame.method.is_stand_in()).take(limit).collect()
 }
@@ -225,7 +222,8 @@ pub fn thread_switched(thread: &mut Thread) {
 pub fn thread_starts(thread: &mut Thread) {
     if agent::is_listening() {
         thread_switched(thread);
-        let kind = if thread.java_thread().is_some_and(is_virtual) { Kind::VirtualStart } else { Kind::ThreadStart };
+        let kind =
+            if thread.java_thread().is_some_and(is_virtual_thread) { Kind::VirtualStart } else { Kind::ThreadStart };
         events::post(thread, kind, &[]);
     }
 }
@@ -234,7 +232,7 @@ pub fn thread_starts(thread: &mut Thread) {
 #[inline]
 pub fn thread_ends(thread: &mut Thread) {
     let Some(object) = thread.java_thread().filter(|_| agent::is_listening()) else { return };
-    let (id, was_virtual) = (id_of(object), is_virtual(object));
+    let (id, was_virtual) = (id_of(object), is_virtual_thread(object));
     if was_virtual || host().peer_of(object).is_some() {
         events::post(thread, if was_virtual { Kind::VirtualEnd } else { Kind::ThreadEnd }, &[]);
     }

@@ -9,7 +9,7 @@ use rjit_vm::{Obj, known_fields};
 
 use crate::values::Data;
 
-const BLOCK: usize = 16;
+pub const BLOCK: usize = 16;
 
 known_fields!(ROUND_KEYS: Reference = "com/sun/crypto/provider/AESCrypt" "K";);
 

@@ -1,9 +1,11 @@
 //! Fast stand-ins for the class library's bulk loops. Every tier calls them in place of the bytecode.
+//! One, in `reflection`, replaces a choice of the library's instead.
 //!
 //! A kernel never stops, collects or throws. Where the method would throw, the kernel answers `None`
 //! before it has changed anything, and the bytecode runs instead. A row that a JDK lacks has no effect.
 
 mod big_integer;
+mod cipher_modes;
 mod ciphers;
 mod digests;
 mod reflection;
@@ -71,6 +73,9 @@ kernels! {
     }
     "java/lang/StringUTF16" {
         "hashCode" "([B)I" strings::hash_utf16;
+        "indexOfChar" "([BIII)I" strings::find_wide;
+        "indexOfUnsafe" "([BI[BII)I" strings::find_in_wide::<u16>;
+        "indexOfLatin1Unsafe" "([BI[BII)I" strings::find_in_wide::<u8>;
         "compress" "([CI[BII)I" strings::compress::<0x100>;
         "compress" "([BI[BII)I" strings::compress::<0x100>;
     }
@@ -120,6 +125,15 @@ kernels! {
     "com/sun/crypto/provider/AESCrypt" {
         "implEncryptBlock" "([BI[BI)V" ciphers::aes::<true>;
         "implDecryptBlock" "([BI[BI)V" ciphers::aes::<false>;
+    }
+    "com/sun/crypto/provider/CounterMode" { "implCrypt" "([BII[BI)I" cipher_modes::counter; }
+    "com/sun/crypto/provider/CipherBlockChaining" {
+        "implEncrypt" "([BII[BI)I" cipher_modes::chained::<true>;
+        "implDecrypt" "([BII[BI)I" cipher_modes::chained::<false>;
+    }
+    "com/sun/crypto/provider/ElectronicCodeBook" {
+        "implECBEncrypt" "([BII[BI)I" cipher_modes::separate::<true>;
+        "implECBDecrypt" "([BII[BI)I" cipher_modes::separate::<false>;
     }
     "com/sun/crypto/provider/GHASH" { "processBlocks" "([BII[J[J)V" ciphers::ghash; }
 }

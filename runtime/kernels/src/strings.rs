@@ -105,6 +105,40 @@ pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize,
     Some(memchr::memmem::find(&all[from..], wanted).map_or(-1, |index| (from + index) as i32))
 }
 
+/// The first place from `from` on where `wanted` stands in a text of wide characters.
+#[inline(always)]
+fn wide_position<T: Copy + Into<u16>>(text: &[u16], wanted: &[T], from: usize) -> Option<i32> {
+    /// So many places are tested at once, without branches, by the first and the last character.
+    const STEP: usize = 16;
+    let (first, last): (u16, u16) = ((*wanted.first()?).into(), (*wanted.last()?).into());
+    let (firsts, lasts) = (text.get(from..)?, text.get(from + wanted.len() - 1..)?);
+    let matches = |&index: &usize| wanted.iter().zip(&firsts[index..]).all(|(&a, &b)| a.into() == b);
+    let blocks = firsts.as_chunks::<STEP>().0.iter().zip(lasts.as_chunks::<STEP>().0);
+    for (index, (firsts, lasts)) in blocks.enumerate() {
+        let hits = firsts.iter().zip(lasts).fold(0, |hits, (&a, &b)| hits | u16::from((a == first) & (b == last)));
+        if hits != 0
+            && let Some(found) = (STEP * index..STEP * (index + 1)).find(matches)
+        {
+            return Some((from + found) as i32);
+        }
+    }
+    Some((lasts.len() / STEP * STEP..lasts.len()).find(matches).map_or(-1, |found| (from + found) as i32))
+}
+
+pub fn find_wide(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
+    wide_position(text.read(0, end)?, &[u16::try_from(wanted).ok()?], from)
+}
+
+pub fn find_in_wide<T: Primitive + Into<u16>>(
+    text: Data,
+    length: usize,
+    wanted: Data,
+    wanted_length: usize,
+    from: usize,
+) -> Option<i32> {
+    wide_position(text.read(0, length)?, wanted.read::<T>(0, wanted_length)?, from)
+}
+
 #[inline(always)]
 pub fn inflate(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<()> {
     let (source, target) = source.pair::<u8, u16>([from, count], target, [to, count])?;

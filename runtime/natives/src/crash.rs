@@ -3,7 +3,6 @@
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rjit_vm::code::CompiledCode;
@@ -43,20 +42,17 @@ pub fn install() {
 pub fn prepare_thread() {
     const ROOM: usize = 48 << 10;
     const { assert!(ROOM < rjit_vm::thread::NATIVE_STACK_RESERVE) };
-    let (mut attributes, mut bottom, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only once they are filled in, and the stack outlasts its thread's signals.
-    unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-            libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            libc::sigaltstack(&libc::stack_t { ss_sp: bottom, ss_flags: 0, ss_size: ROOM }, std::ptr::null_mut());
-        }
+    if let Some(bottom) = rjit_vm::thread::stack_bottom() {
+        let stack = libc::stack_t { ss_sp: bottom as *mut _, ss_flags: 0, ss_size: ROOM };
+        // SAFETY: the stack outlasts its thread's signals.
+        unsafe { libc::sigaltstack(&stack, std::ptr::null_mut()) };
     }
 }
 
 extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes these to a handler with `SA_SIGINFO`.
-    let (address, cause, at) = unsafe { ((*info).si_addr(), (*info).si_code, crate::arch::program_counter(context)) };
+    let (address, cause, at) =
+        unsafe { ((*info).si_addr(), (*info).si_code, rjit_vm::arch::signal::program_counter(context)) };
     if signal == libc::SIGBUS && cause == libc::BUS_ADRERR && truncated_file::survive(address as usize) {
         return;
     }
@@ -69,7 +65,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
         // The load stands in for a null check. If it has no site after all, deoptimizing reports that.
         let stub = rjit_vm::arch::stub_address(rjit_abi::call::Stub::Deoptimize);
         // SAFETY: the context is the handler's, and compiled code has no red zone.
-        return unsafe { crate::arch::divert(context, at + 1, stub) };
+        return unsafe { rjit_vm::arch::signal::divert(context, at + 1, stub) };
     }
     exchange_handler(signal, Some(libc::SIG_DFL), 0);
     let name = crate::misc::signal::name(signal);

@@ -1,6 +1,7 @@
 //! What the VM's core, JNI and JVMTI call back for.
 
 use std::ffi::{CStr, c_void};
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use rjit_classfile::DynamicRef;
@@ -54,14 +55,14 @@ impl Hooks for Natives {
     }
 
     fn out_of_memory(&self, thread: &mut Thread, message: &str) {
-        if vm().options.heap_dump_on_out_of_memory {
+        if crate::management::flags::with_current(|options| options.heap_dump_on_out_of_memory) {
             crate::diagnosis::heap_dump::write_for_error(thread, message);
         }
         crate::diagnosis::commands::run_for_error(thread, message);
         if vm().options.crash_on_out_of_memory {
-            fatal(format_args!("java.lang.OutOfMemoryError: {message}, under -XX:+CrashOnOutOfMemoryError"));
+            fatal(format_args!("Aborting due to java.lang.OutOfMemoryError: {message}"));
         } else if vm().options.exit_on_out_of_memory {
-            println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+            _ = writeln!(io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
             launch::halt(thread, 3);
         }
     }

@@ -9,7 +9,6 @@
 //! - `management` serves the platform's beans and thread dumps, and `diagnosis` the JDK's tools.
 //! - `hooks` plugs all this into the VM and into JNI, and `exports` satisfies the JDK's native libraries.
 
-mod arch;
 mod bootstrap;
 mod builtin;
 mod convert;
@@ -31,7 +30,6 @@ mod threads;
 
 use rjit_vm::{Thread, Thrown, errors};
 
-pub use arch::program_counter;
 pub use launch::launch;
 
 /// Refuses a feature by name. Each is listed in `docs/compatibility.md`.

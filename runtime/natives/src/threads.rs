@@ -1,12 +1,13 @@
 //! The life of a `java.lang.Thread`: starting it on an OS thread, finding it while it lives, and ending it.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::io;
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, mpsc};
 
 use parking_lot::{Condvar, Mutex, RwLock};
-use rjit_vm::known::Reference;
+use rjit_vm::known::{THREAD_ID, THREAD_NAME};
 use rjit_vm::release::{IS_DAEMON, PRIORITY, STACK_SIZE};
 use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer, Status};
 use rjit_vm::{Global, Handle, JResult, Obj, Thread, known_fields, known_methods, vm};
@@ -14,8 +15,6 @@ use rjit_vm::{Global, Handle, JResult, Obj, Thread, known_fields, known_methods,
 known_fields! {
     // The index of a live thread's peer, else 0. `Thread.isAlive` reads it.
     PEER_INDEX: i64 = "java/lang/Thread" "eetop";
-    NAME: Reference = "java/lang/Thread" "name";
-    pub ID: i64 = "java/lang/Thread" "tid";
 }
 
 known_methods! {
@@ -32,6 +31,8 @@ const LEAST_STACK_SIZE: usize = 128 << 10;
 
 /// By index. A thread's `PEER_INDEX` changes only while this is locked for writing.
 static LIVE: RwLock<Vec<Option<Arc<Peer>>>> = RwLock::new(Vec::new());
+
+static BY_ID: Mutex<BTreeMap<i64, Arc<Peer>>> = Mutex::new(BTreeMap::new());
 
 /// How many threads are alive, and have been.
 #[derive(Clone, Copy)]
@@ -73,13 +74,15 @@ pub fn peer_of(object: Obj<'_>) -> Option<Arc<Peer>> {
 
 /// The live threads, oldest first.
 pub fn all(thread: &Thread) -> Vec<Handle> {
-    let mut objects: Vec<_> = LIVE.read().iter().flatten().filter_map(|peer| peer.java_thread(thread)).collect();
-    objects.sort_by_key(|object| object.get(&ID));
-    objects.into_iter().map(|object| thread.handle(object)).collect()
+    BY_ID.lock().values().filter_map(|peer| peer.java_thread(thread)).map(|object| thread.handle(object)).collect()
+}
+
+pub fn peer_with_id(id: i64) -> Option<Arc<Peer>> {
+    BY_ID.lock().get(&id).cloned()
 }
 
 pub fn name_of(object: Obj<'_>) -> String {
-    object.reference(&NAME).map(|name| name.text().to_string()).unwrap_or_default()
+    object.reference(&THREAD_NAME).map(|name| name.text().to_string()).unwrap_or_default()
 }
 
 pub fn name_os_thread(thread: &Thread) {
@@ -93,6 +96,7 @@ fn become_alive(thread: &mut Thread, object: Handle) {
     thread.set_java_thread(object);
     CENSUS.lock().add(object.get(thread));
     thread.peer().set_status(thread, Status::Runnable);
+    BY_ID.lock().insert(object.get(thread).get(&THREAD_ID), Arc::clone(thread.peer()));
     let (mut live, index) = (LIVE.write(), thread.peer().index() as usize);
     if live.len() <= index {
         live.resize(index + 1, None);
@@ -127,7 +131,10 @@ pub fn end(thread: &mut Thread) {
     }
     if let Some(failure) = thread.take_exception() {
         let (class, name) = (failure.get(thread).class(), name_of(object.get(thread)));
-        eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+        _ = writeln!(
+            io::stderr(),
+            "\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\""
+        );
     }
     // `Thread.stop` may cut it short.
     for _ in 0..3 {
@@ -143,6 +150,7 @@ pub fn end(thread: &mut Thread) {
         let entry = live.get_mut(thread.peer().index() as usize).and_then(Option::take);
         object.get(thread).set(&PEER_INDEX, 0);
         drop(live);
+        BY_ID.lock().remove(&object.get(thread).get(&THREAD_ID));
         *CENSUS.lock().count_like(object.get(thread)) -= usize::from(entry.is_some());
         thread.notify(object, usize::MAX).expect("the lock is held");
     });

@@ -149,7 +149,9 @@ pub(crate) static FLAGS: &[(&str, &[Flag])] = &[
                 |o, what| o.log.configure(choose(what, &[("class", "class*"), ("gc", "gc"), ("module", "module"), ("jni", "jni"), ("", "class*")])?)?;
             ["-Xdiag"] Switch, "Show why the main class could not be loaded.", |o, _| o.set_property("sun.java.launcher.diag", "true");
             ["-Xdebug", "-Xnoagent", "-Xfuture", "-Xcheck:jni", "-verifyremote"] Switch, "Accepted, with no effect.", |_, _| {};
-            ["-Xmaxf", "-Xminf", "-Xmaxjitcodesize", "--illegal-access="] Joined("VALUE"), "Accepted, with no effect.", |_, _| {};
+            ["-Xminf"] Joined("FRACTION"), "The same as -XX:MinHeapFreeRatio, from 0 to 1.", |o, text| o.min_free_ratio = free_ratio("min", text)?;
+            ["-Xmaxf"] Joined("FRACTION"), "The same as -XX:MaxHeapFreeRatio.", |o, text| o.max_free_ratio = free_ratio("max", text)?;
+            ["-Xmaxjitcodesize", "--illegal-access="] Joined("VALUE"), "Accepted, with no effect.", |_, _| {};
             ["--finalization="] Joined("enabled|disabled"), "Whether to run finalizers.",
                 |o, mode| o.finalization = choose(mode, &[("enabled", true), ("disabled", false)])?;
             ["-javaagent:"] Joined("JAR[=OPTIONS]"), "Run the premain method of a Java agent before the program.",
@@ -199,6 +201,12 @@ fn is_module_option(key: &[u8]) -> bool {
     ];
     let mut rests = NAMES.iter().filter_map(|name| key.strip_prefix(b"jdk.module.")?.strip_prefix(name.as_bytes()));
     rests.any(|rest| matches!(rest, [] | [b'.', ..]))
+}
+
+fn free_ratio(bound: &str, text: &OsStr) -> Result<u32, String> {
+    let fraction = text.to_str().and_then(|text| text.parse::<f64>().ok());
+    let complaint = || format!("Bad {bound} heap free percentage size: -X{bound}f{}", text.display());
+    crate::settings::percentage(100.0 * fraction.ok_or_else(complaint)?)
 }
 
 fn choose<T: Clone>(text: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {

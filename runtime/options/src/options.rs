@@ -184,6 +184,8 @@ options! {
     gc_threads: Option<u32>,
     pause_goal_millis: Option<u32>,
     soft_millis_per_mb: Option<u32>,
+    min_free_ratio: u32,
+    max_free_ratio: u32 = 100,
     deduplicate_strings: bool,
     disable_explicit_gc: bool,
     class_unloading: bool = true,
@@ -207,6 +209,7 @@ options! {
     finalization: bool = true,
     restrict_contended: bool = true,
     direct_linking: bool = true,
+    prints_warnings: bool = true,
     /// 0 for no limit.
     max_stack_trace_depth: usize = 1024,
     stack_traces: bool = true,

@@ -73,6 +73,9 @@ impl Options {
         if let Some(error) = unrecognized.filter(|_| !options.vm_arguments.iter().any(|it| it == IGNORE_UNRECOGNIZED)) {
             return Err(error);
         }
+        options
+            .check_free_ratios()
+            .map_err(|reason| UsageError::Invalid { option: "these free ratios".into(), reason })?;
         options.choose_main(main)?;
         options.derive();
         Ok(options)
@@ -116,6 +119,7 @@ impl Options {
 
     /// Fills in what follows from the options taken together.
     fn derive(&mut self) {
+        self.notices.retain(|notice| self.prints_warnings || !notice.starts_with("rjit: "));
         self.notices.sort_by_key(|notice| !notice.starts_with("NOTE"));
         self.set_property("sun.java.launcher", "SUN_STANDARD");
         if self.property("java.class.path").is_none() {
@@ -190,6 +194,10 @@ impl Parser {
                 return Err(UsageError::NotAllowed { option: "-XX:VMOptionsFile".into(), place });
             }
             return self.read_only_options(Arguments::new(words, false), place);
+        }
+        if let Some(path) = argument.as_bytes().strip_prefix(b"-XX:Flags=") {
+            let words = words::read_argument_file(Path::new(OsStr::from_bytes(path)))?;
+            return words.iter().try_for_each(|word| settings::apply(&mut self.options, &word.to_string_lossy()));
         }
         if let Some(setting) = option.strip_prefix("-XX:") {
             self.options.vm_arguments.push(argument.into());

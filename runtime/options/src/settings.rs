@@ -6,6 +6,8 @@ use crate::value::Value;
 
 /// One name a line. A switch has `+` before it.
 const HOTSPOT_SETTINGS: &str = include_str!("hotspot_settings.txt");
+/// Those that may be changed while the VM runs.
+const WRITABLE: [&str; 4] = ["HeapDumpOnOutOfMemoryError", "HeapDumpPath", "MinHeapFreeRatio", "MaxHeapFreeRatio"];
 const IMPROPER: &str = "Improperly specified";
 const NO_FLIGHT_RECORDER: &str = "rjit: there is no Flight Recorder; for a profile, use --report FILE.html";
 
@@ -75,6 +77,10 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
         setting!("PretenureSizeThreshold"   pretenure_size         "Objects this large start in the old generation."),
         setting!("G1HeapRegionSize"         region_size            "The size of a region. Objects of half that size never move."),
         setting!("SoftRefLRUPolicyMSPerMB"  soft_millis_per_mb     "How long an unused soft reference lasts for each free MB."),
+        setting!("MinHeapFreeRatio" "PERCENT" "The least of the old generation to leave free when it is collected. By default 0.",
+            |o, text| percentage(u32::parse(text)?.into()).map(|ratio| o.min_free_ratio = ratio), |o| o.min_free_ratio.show()),
+        setting!("MaxHeapFreeRatio" "PERCENT" "The most. By default 100.",
+            |o, text| percentage(u32::parse(text)?.into()).map(|ratio| o.max_free_ratio = ratio), |o| o.max_free_ratio.show()),
         setting!("UseStringDeduplication"   deduplicate_strings    "Make old strings with equal contents share their bytes."),
         setting!("DisableExplicitGC"        disable_explicit_gc    "Ignore System.gc()."),
         setting!("ClassUnloading"           class_unloading        "Free the classes of unreachable loaders."),
@@ -168,6 +174,7 @@ pub(crate) static SETTINGS: &[(&str, &[Setting])] = &[
             |o| o.disabled_passes.join(",")),
     ]),
     ("Diagnostics", &[
+        setting!("PrintWarnings"            prints_warnings        "Warn of options that have no effect."),
         setting!("PrintFlagsFinal"          print_flags            "Print each setting's value, then launch."),
         setting!("PrintCompilation"         print_compilation      "Print each compilation and deoptimization."),
         setting!("PrintInlining"            print_inlining         "Print the reason for each inlining decision."),
@@ -197,6 +204,11 @@ fn compile_command(options: &mut Options, text: &str) -> Result<(), String> {
         _ => {}
     }
     Ok(())
+}
+
+pub(crate) fn percentage(number: f64) -> Result<u32, String> {
+    let is_valid = (0.0..=100.0).contains(&number);
+    is_valid.then(|| number.round() as u32).ok_or_else(|| format!("{number}% is outside the allowed range, 0 to 100"))
 }
 
 /// 0 asks for the default.
@@ -264,7 +276,34 @@ pub struct SettingValue {
     pub was_given: bool,
 }
 
+impl SettingValue {
+    pub fn is_writable(&self) -> bool {
+        WRITABLE.contains(&self.name)
+    }
+}
+
 impl Options {
+    /// These options with one setting changed, as a tool may ask of a running VM.
+    pub fn with_setting(&self, name: &str, value: &str) -> Result<Self, String> {
+        let setting = all().find(|it| it.name == name && WRITABLE.contains(&name));
+        let setting = setting.ok_or_else(|| format!("flag '{name}' cannot be changed"))?;
+        let value = match (setting.placeholder, value) {
+            ("", "true" | "1") => "+",
+            ("", "false" | "0") => "-",
+            ("", _) => return Err(format!("{name} is true or false")),
+            _ => value,
+        };
+        let mut changed = self.clone();
+        changed.given.push(setting.name);
+        (setting.set)(&mut changed, value).and_then(|()| changed.check_free_ratios()).map(|()| changed)
+    }
+
+    pub(crate) fn check_free_ratios(&self) -> Result<(), String> {
+        let (min, max) = (self.min_free_ratio, self.max_free_ratio);
+        let complaint = || format!("MinHeapFreeRatio ({min}) must be less than or equal to MaxHeapFreeRatio ({max})");
+        (min <= max).then_some(()).ok_or_else(complaint)
+    }
+
     pub fn settings(&self) -> impl Iterator<Item = SettingValue> {
         all().map(|it| SettingValue { name: it.name, value: (it.show)(self), was_given: self.given.contains(&it.name) })
     }

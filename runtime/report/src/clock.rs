@@ -35,7 +35,7 @@ extern "C" fn tick(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     } else if let Some(thread) = Thread::current() {
         TICKS.with(|ticks| ticks.fetch_add(1, Relaxed));
         // SAFETY: the kernel passes the interrupted context.
-        ADDRESS.with(|address| address.store(unsafe { rjit_natives::program_counter(context) }, Relaxed));
+        ADDRESS.with(|address| address.store(unsafe { rjit_vm::arch::signal::program_counter(context) }, Relaxed));
         // SAFETY: a thread is current only while it is attached, and this touches only its atomics.
         unsafe { thread.as_ref() }.request_sample();
     } else {

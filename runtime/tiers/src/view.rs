@@ -92,7 +92,7 @@ impl Session<'_> {
             .filter(|_| field.is_final || field.is_stable)
     }
 
-    fn describe_call(&self, [method, named, appendix]: [Term; 3], is_dispatched: bool) -> Option<Call<'static>> {
+    fn describe_call(&self, [method, named, appendix]: [Term; 3], is_dispatched: bool) -> Option<Call> {
         let method = method_in(method)?;
         let target = self.method_at(method);
         let dispatch = match is_dispatched.then(|| target.dispatch()) {
@@ -103,7 +103,7 @@ impl Session<'_> {
             }
         };
         let (named_class, appendix) = (class_in(named)?, object_in(appendix));
-        Some(Call { method, dispatch, named_class, descriptor: target.descriptor(), appendix })
+        Some(Call { method, dispatch, named_class, appendix })
     }
 
     /// Records the class that a member reference names. For most members that is all the cache must check.
@@ -218,7 +218,7 @@ impl Vm for Session<'_> {
         Some(self.describe_field(ClassId(holder), &self.class_at(ClassId(holder)).all_fields()[position as usize]))
     }
 
-    fn resolved_call(&self, at: At, index: u16) -> Option<Call<'_>> {
+    fn resolved_call(&self, at: At, index: u16) -> Option<Call> {
         let (caller, operands) = (self.method_at(at.method), [Part::Method(at.method.0)]);
         let call = match caller.instruction_at(at.bci) {
             Instruction::Invoke(kind, _) => {
@@ -228,7 +228,7 @@ impl Vm for Session<'_> {
             }
             _ => self.describe_call(self.ask(Question::CallSite(at.bci), &operands)?, false)?,
         };
-        Some(Call { descriptor: caller.source().pool().descriptor(index)?, ..call })
+        Some(call)
     }
 
     fn resolved_constant(&self, at: At, index: u16) -> Option<Constant> {
@@ -309,7 +309,7 @@ impl Vm for Session<'_> {
         self.first(Question::HandleTarget, &[Part::Object(handle.0)]).and_then(method_in)
     }
 
-    fn member_target(&self, member: ObjectId) -> Option<Call<'_>> {
+    fn member_target(&self, member: ObjectId) -> Option<Call> {
         let answer = self.ask(Question::MemberTarget, &[Part::Object(member.0)])?;
         self.describe_call(answer, answer[2] == Part::Bits(1))
     }

@@ -40,4 +40,5 @@ counters! {
     TRANSLATIONS_AHEAD "translations_ahead",
     DEOPTIMIZATIONS "deoptimizations",
     BIAS_REVOCATIONS "bias_revocations",
+    MONITOR_DEFLATIONS "monitor_deflations",
 }

@@ -46,7 +46,7 @@ known_classes! {
 }
 
 known_fields! {
-    MESSAGE: Reference = "java/lang/Throwable" "detailMessage";
+    pub(crate) MESSAGE: Reference = "java/lang/Throwable" "detailMessage";
     pub CAUSE: Reference = "java/lang/Throwable" "cause";
 }
 

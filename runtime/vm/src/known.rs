@@ -173,3 +173,8 @@ impl<T: 'static> KnownField<T> {
         field.offset()
     }
 }
+
+known_fields! {
+    pub THREAD_NAME: Reference = "java/lang/Thread" "name";
+    pub THREAD_ID: i64 = "java/lang/Thread" "tid";
+}

@@ -1,6 +1,6 @@
 //! The core of the virtual machine.
 //!
-//! - [`vm`]: the one [`Vm`], and the hooks through which natives and compilers plug in.
+//! - [`vm`]: the one [`Vm`]. Natives and compilers plug in through [`Hooks`] and [`Tiers`].
 //! - [`class`] and [`link`]: loading, linking, initialization and resolution.
 //! - [`object`], [`known`], [`errors`] and [`Thread::call`]: Java's objects and methods, from Rust.
 //! - [`thread`]: threads, safepoints and monitors. [`gc`] joins them to the heap.
@@ -15,6 +15,7 @@ pub mod code;
 pub mod counters;
 pub mod errors;
 pub mod gc;
+mod hooks;
 mod interpreter;
 pub mod intrinsics;
 pub mod known;
@@ -34,7 +35,8 @@ pub mod watcher;
 pub use call::Value;
 pub use class::{Class, Field, Loader, Method, Module};
 pub use errors::{JResult, Thrown};
+pub use hooks::{Hooks, Tiers};
 pub use interpreter::record_object;
 pub use object::{Global, Handle, Obj};
 pub use thread::Thread;
-pub use vm::{Hooks, StartError, Tiers, Vm, fatal, vm};
+pub use vm::{StartError, Vm, fatal, vm};

@@ -7,7 +7,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicU32, AtomicUsize, Ordering};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -17,8 +17,8 @@ static TOP: AtomicUsize = AtomicUsize::new(METADATA.start);
 /// Freed blocks, by size.
 static FREE: Mutex<Option<HashMap<usize, Vec<u32>>>> = Mutex::new(None);
 static FREE_BYTES: AtomicUsize = AtomicUsize::new(0);
-/// What classes hold outside this space.
-static CHARGED: AtomicUsize = AtomicUsize::new(0);
+/// What classes hold outside this space, less what monitors take within it.
+static CHARGED: AtomicIsize = AtomicIsize::new(0);
 
 /// Freed blocks are not worth looking through until they add up to this.
 const LEAST_TO_REUSE: usize = 64 << 10;
@@ -156,12 +156,12 @@ pub(crate) unsafe fn free<T>(value: &T) {
 
 /// Counts memory that classes hold outside this space, or with a negative size gives it back.
 pub(crate) fn charge(size: isize) {
-    CHARGED.fetch_add(size as usize, Ordering::Relaxed);
+    CHARGED.fetch_add(size, Ordering::Relaxed);
 }
 
 /// Bytes in use, which `-XX:MaxMetaspaceSize` limits.
 pub fn used() -> usize {
-    (extent() + CHARGED.load(Ordering::Relaxed)).saturating_sub(FREE_BYTES.load(Ordering::Relaxed))
+    extent().saturating_add_signed(CHARGED.load(Ordering::Relaxed)).saturating_sub(FREE_BYTES.load(Ordering::Relaxed))
 }
 
 pub fn address_of<T: ?Sized>(value: &T) -> u32 {
@@ -207,6 +207,14 @@ impl<T> Link<T> {
         let swapped = self.0.compare_exchange(0, Self::checked_address(target), Ordering::AcqRel, Ordering::Acquire);
         // SAFETY: as in `get`.
         swapped.map(drop).map_err(|address| unsafe { at(address) })
+    }
+
+    /// The target, which `make` gives if there is none. What loses a race is passed to `free` unpublished.
+    pub(crate) fn get_or_make(&self, make: impl FnOnce() -> &'static T, free: impl FnOnce(&'static T)) -> &'static T {
+        self.get().unwrap_or_else(|| {
+            let fresh = make();
+            self.set_once(fresh).inspect_err(|_| free(fresh)).err().unwrap_or(fresh)
+        })
     }
 
     fn checked_address(target: &T) -> u32 {

@@ -181,3 +181,7 @@ pub fn new_direct_buffer(thread: &mut Thread, address: i64, capacity: i64) -> JR
         false => NEW_INT_BUFFER.construct(thread, &[address.into(), (capacity as i32).into()]),
     }
 }
+
+pub fn is_virtual_thread(object: Obj<'_>) -> bool {
+    object.class().is_boot_class("java/lang/VirtualThread")
+}

@@ -94,8 +94,7 @@ impl Builder<'_> {
         DONE
     }
 
-    pub(super) fn clone_array(&mut self, array: Value) -> Outcome {
-        let Some((storage, _)) = self.folder.component(array) else { return self.clone_instance(array) };
+    pub(super) fn clone_array(&mut self, array: Value, storage: Storage) -> Outcome {
         let (class, length, zero) =
             (self.folder.class_of(array), self.folder.array_length(array), self.folder.graph.int(0));
         let ty = Type { stable_dimensions: 0, ..self.folder.type_of(array) };

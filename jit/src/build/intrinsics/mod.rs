@@ -5,6 +5,7 @@
 
 mod arrays;
 mod classes;
+mod kernels;
 mod numbers;
 mod objects;
 mod raw_memory;
@@ -84,7 +85,10 @@ impl Builder<'_> {
             ("java/lang/StringLatin1", "compareTo") if args.len() == 2 => self.compare_bytes(site, args),
             ("java/lang/Class", _) => self.class_query(site, name, args),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => self.refers_to(args),
-            ("java/lang/Object", "clone") => self.clone_array(args[0]),
+            ("java/lang/Object", "clone") => match self.folder.component(args[0]) {
+                Some((storage, _)) => self.clone_array(args[0], storage),
+                None => self.clone_instance(args[0]),
+            },
             ("java/lang/System", "arraycopy") => self.copy_array(site, method, args),
             ("java/lang/reflect/Array", "newArray") => self.reflective_array(args[0], args[1]),
             ("jdk/internal/util/Preconditions", "checkIndex") => {

@@ -21,10 +21,10 @@ impl Builder<'_> {
         };
         let copy = self.new_instance(class)?;
         for field in &fields {
+            // The JDK gives some copies other final values, by reflection.
             let access = Access { order: Order::Plain, ..self.field_access(field, false) };
             let value = self.folder.load(access, &[original], Type::described(vm, field.holder, field.descriptor));
-            let order = if field.is_volatile { Order::Plain } else { self.field_access(field, false).order };
-            self.store(Access { order, ..access }, &[copy], value);
+            self.store(access, &[copy], value);
         }
         Ok(Some(copy))
     }

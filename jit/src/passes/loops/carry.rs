@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rjit_abi::frames::Reason;
 
 use super::counted::{Counted, split_constant};
+use super::hoist::subject;
 use super::{Shape, Wager, Writer};
 use crate::ir::{Access, Block, Cfg, Graph, Op, Order, Place, Test, Type, Value};
 use crate::vm::{Storage, Vm};
@@ -38,7 +39,7 @@ pub fn carry_stores(graph: &mut Graph, vm: &dyn Vm) -> usize {
 
 /// Whether the object can be read before the loop: no test in the loop is what makes that safe.
 fn is_readable(graph: &Graph, shape: &Shape, object: Value) -> bool {
-    let is_about = |&arg: &Value| arg == object || (graph[arg].op == Op::ClassOf && graph[arg].args[0] == object);
+    let is_about = |&arg: &Value| subject(graph, arg) == subject(graph, object);
     let tests =
         |inst: Value| matches!(graph[inst].op, Op::Guard(..) | Op::Branch(_)) && graph[inst].args.iter().any(is_about);
     shape.is_invariant(graph, object) && (graph[object].op.is_floating() || !shape.insts(graph).any(tests))

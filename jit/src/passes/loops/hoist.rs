@@ -197,7 +197,12 @@ fn has_no_fields(graph: &Graph, vm: &dyn Vm, shape: &Shape, store: Value) -> boo
         || shape.insts(graph).take_while(|&inst| inst != store).any(is_proof)
 }
 
-/// The object that a value tells about: itself, or the one whose class it is.
-fn subject(graph: &Graph, value: Value) -> Value {
-    if graph[value].op == Op::ClassOf { graph[value].args[0] } else { value }
+/// The object that a value tells about: itself, or the one from whose class it comes.
+pub(super) fn subject(graph: &Graph, value: Value) -> Value {
+    match graph[value].op {
+        Op::ClassOf | Op::Metadata(..) | Op::Mirror | Op::InterfaceMethod { .. } => {
+            subject(graph, graph[value].args[0])
+        }
+        _ => value,
+    }
 }

@@ -126,7 +126,7 @@ impl Linear<'_> {
         match op {
             Binary::Add | Binary::Sub => Some(below),
             Binary::Shl if graph.as_integer(b).is_some_and(|count| (0..16).contains(&count)) => Some(below + 1),
-            Binary::Mul if graph.as_integer(b).is_some_and(|factor| factor.abs() < 1 << 16) => Some(below + 1),
+            Binary::Mul if graph.as_integer(b).is_some_and(|factor| factor.unsigned_abs() < 1 << 16) => Some(below + 1),
             Binary::Mul if is_plain(a) && is_plain(b) && a != b => Some(1),
             _ => None,
         }

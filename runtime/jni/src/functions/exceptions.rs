@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use rjit_classfile::mutf8;
-use rjit_vm::known::Reference;
-use rjit_vm::{Thread, known_fields, known_methods};
+use rjit_vm::known::THREAD_NAME;
+use rjit_vm::{Thread, known_methods};
 
 use crate::{CText, Env, Ref, Status};
 
-known_fields!(THREAD_NAME: Reference = "java/lang/Thread" "name";);
 known_methods!(PRINT_STACK_TRACE = "java/lang/Throwable" "printStackTrace" "()V";);
 
 crate::entries! {

@@ -50,7 +50,7 @@ fn with_holder<R>(
 #[inline(always)]
 fn try_read<T: Primitive>(object: Ref, field: &Field) -> Option<T> {
     let calm = Calm::now()?;
-    // SAFETY: an object with such a field was at the address, and the bits are dropped if it may have moved.
+    // SAFETY: JNI has the caller vouch that the object has the field, and the bits are dropped if it may have moved.
     calm.confirm(unsafe { Obj::at(object.address_during(calm)?)?.read(field.offset()) })
 }
 

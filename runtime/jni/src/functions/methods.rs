@@ -11,7 +11,11 @@ use crate::{CText, Env, Ref};
 
 /// HotSpot words an error briefly when the name is wholly unknown.
 pub fn has_method_named(class: &'static Class, name: &[u8]) -> bool {
-    class.ancestry().flat_map(|class| class.methods()).any(|method| method.name() == name)
+    class
+        .ancestry()
+        .chain(class.all_interfaces().iter().copied())
+        .flat_map(|class| class.methods())
+        .any(|method| method.name() == name)
 }
 
 pub extern "C" fn find<const IS_STATIC: bool>(

@@ -111,7 +111,7 @@ crate::entries! {
     }
 
     pub fn is_virtual_thread(thread, object: Ref) -> bool {
-        Ok(object.handle(thread).is_some_and(|it| it.get(thread).class().is_boot_class("java/lang/VirtualThread")))
+        Ok(object.handle(thread).is_some_and(|it| rjit_vm::release::is_virtual_thread(it.get(thread))))
     }
 
     pub fn is_instance(thread, object: Ref, class: Ref) -> bool {

@@ -4,20 +4,20 @@ use std::mem::offset_of;
 
 use rjit_jni::{Env, Ref};
 use rjit_vm::known::Reference;
-use rjit_vm::release::{IS_DAEMON, PRIORITY, Trait};
+use rjit_vm::known::THREAD_NAME;
+use rjit_vm::release::{IS_DAEMON, PRIORITY, Trait, is_virtual_thread};
 use rjit_vm::{Global, Handle, Obj, Thread, errors, known_classes, known_fields, known_methods};
 
 use crate::abi::{Error, List, Out, Outcome, Text, text};
 use crate::capabilities::{CPU_TIME, OWN_CPU_TIME, SIGNAL, SUSPEND, VIRTUAL_THREADS};
 use crate::environment::{Call, functions};
-use crate::threads::{INTERRUPTED, SUSPENSIONS, is_alive, is_virtual, status_of};
+use crate::threads::{INTERRUPTED, SUSPENSIONS, is_alive, status_of};
 use crate::{events, host};
 
 known_classes!(CONSTANTS = "java/lang/Thread$Constants";);
 known_methods!(INTERRUPT = "java/lang/Thread" "interrupt" "()V";);
 
 known_fields! {
-    NAME: Reference = "java/lang/Thread" "name";
     CONTEXT_LOADER: Reference = "java/lang/Thread" "contextClassLoader";
     GROUP: Reference = "java/lang/Thread" "group";
     HOLDER: Reference = "java/lang/Thread" "holder";
@@ -55,7 +55,7 @@ fn name(string: Option<Obj<'_>>) -> Outcome<Text> {
 }
 
 fn group_of<'gc>(object: Obj<'gc>, thread: &'gc Thread) -> Option<Obj<'gc>> {
-    if is_virtual(object) {
+    if is_virtual_thread(object) {
         let constants = CONSTANTS.if_loaded()?;
         constants.mirror(thread).load_reference_field(constants.field_named("VTHREAD_GROUP")?)
     } else if Trait::VirtualThreads.holds() {
@@ -81,14 +81,14 @@ impl Call<'_> {
     /// Notes that a thread is suspended or resumed. It takes effect at the next refresh.
     fn note_suspension(&self, given: Ref, suspends: bool) -> Outcome {
         let (object, mut suspensions) = (self.live_thread(given)?.get(self.thread), SUSPENSIONS.lock());
-        Error::NOT_AVAILABLE.unless(!is_virtual(object) || rjit_vm::agent::is_debugged())?;
+        Error::NOT_AVAILABLE.unless(!is_virtual_thread(object) || rjit_vm::agent::is_debugged())?;
         let error = if suspends { Error::THREAD_SUSPENDED } else { Error::THREAD_NOT_SUSPENDED };
         error.unless(suspensions.holds(object) != suspends).map(|()| suspensions.set(object, suspends))
     }
 
     fn give_cpu_time(&self, given: Ref, out: Out<i64>) -> Outcome {
         let object = self.live_thread(given)?.get(self.thread);
-        Error::UNSUPPORTED_OPERATION.unless(!is_virtual(object))?;
+        Error::UNSUPPORTED_OPERATION.unless(!is_virtual_thread(object))?;
         out.set(host().peer_of(object).and_then(|peer| host().cpu_time(&peer)).ok_or(Error::THREAD_NOT_ALIVE)?)
     }
 }
@@ -115,9 +115,9 @@ functions! {
         const NORMAL_PRIORITY: i32 = 5;
         let handle = call.any_thread(thread)?;
         let object = handle.get(call.thread);
-        let (priority, is_daemon) = if is_virtual(object) { (NORMAL_PRIORITY, true) } else { (PRIORITY.of(object), IS_DAEMON.of(object) != 0) };
+        let (priority, is_daemon) = if is_virtual_thread(object) { (NORMAL_PRIORITY, true) } else { (PRIORITY.of(object), IS_DAEMON.of(object) != 0) };
         let has_ended = status_of(object, call.thread) == rjit_vm::thread::Status::Terminated as i32;
-        out.set(ThreadInfo { name: name(object.reference(&NAME))?, priority, is_daemon, group: Ref::NULL, context_loader: Ref::NULL })?;
+        out.set(ThreadInfo { name: name(object.reference(&THREAD_NAME))?, priority, is_daemon, group: Ref::NULL, context_loader: Ref::NULL })?;
         call.give_found(out.field(offset_of!(ThreadInfo, group)), |thread| group_of(handle.get(thread), thread).filter(|_| !has_ended))?;
         call.give_found(out.field(offset_of!(ThreadInfo, context_loader)), |thread| handle.get(thread).reference(&CONTEXT_LOADER))
     }
@@ -140,7 +140,7 @@ functions! {
         Error::NOT_AVAILABLE.unless(rjit_vm::agent::is_debugged())?;
         let exceptions = exceptions.of_length(count)?.iter().map(|&it| Ok(call.any_thread(it)?.get(call.thread)));
         let exceptions = exceptions.collect::<Outcome<Vec<_>>>()?;
-        Error::INVALID_THREAD.unless(exceptions.iter().all(|&object| is_virtual(object)))?;
+        Error::INVALID_THREAD.unless(exceptions.iter().all(|&object| is_virtual_thread(object)))?;
         SUSPENSIONS.lock().set_all_virtual(SUSPENDS, &exceptions);
         call.refresh(None);
         Ok(())
@@ -182,7 +182,7 @@ functions! {
     fn run_agent(call, thread: Ref, function: usize, argument: u64, priority: i32) {
         let (object, environment) = (call.instance(thread, "java/lang/Thread", Error::INVALID_THREAD)?, call.environment);
         let fresh = object.get(call.thread);
-        Error::UNSUPPORTED_OPERATION.unless(!is_virtual(fresh))?;
+        Error::UNSUPPORTED_OPERATION.unless(!is_virtual_thread(fresh))?;
         Error::INVALID_THREAD.unless(status_of(fresh, call.thread) == 0)?;
         Error::INVALID_PRIORITY.unless((1..=10).contains(&priority))?;
         Error::NULL_POINTER.unless(function != 0)?;

@@ -32,7 +32,7 @@ type Answer = Result<String, String>;
 type Command = fn(&mut Thread, &str) -> Answer;
 
 /// The commands of `jcmd`. Each is given the rest of its line.
-const COMMANDS: [(&str, Command); 11] = [
+const COMMANDS: [(&str, Command); 12] = [
     ("GC.class_histogram", |thread, _| Ok(histogram::histogram(thread))),
     ("GC.heap_dump", |thread, line| dump_heap(thread, without_options(line))),
     ("GC.run", |thread, _| {
@@ -59,6 +59,10 @@ const COMMANDS: [(&str, Command); 11] = [
         ))
     }),
     ("VM.flags", |_, line| Ok(flags(|_, was_given| was_given || line == "-all"))),
+    ("VM.set_flag", |_, line| {
+        let (name, value) = line.split_once(' ').ok_or("give a flag's name and its value")?;
+        set_flag(name, value.trim())
+    }),
     ("VM.system_properties", |thread, _| text_from(thread, &PROPERTIES)),
     ("VM.uptime", |_, _| Ok(format!("{:.3} s\n", vm().started.elapsed().as_secs_f64()))),
     ("VM.version", |_, _| Ok(format!("rjit {}\nJDK {}\n", env!("CARGO_PKG_VERSION"), vm().jdk.version))),
@@ -86,13 +90,18 @@ fn load_agent(thread: &mut Thread, library: &str, is_path: bool, options: Option
 }
 
 fn flags(is_wanted: impl Fn(&str, bool) -> bool) -> String {
-    let wanted = vm().options.settings().filter(|setting| is_wanted(setting.name, setting.was_given));
+    let wanted =
+        crate::management::flags::all().into_iter().filter(|setting| is_wanted(setting.name, setting.was_given));
     let flags = wanted.map(|setting| match setting.value.as_str() {
         "true" => format!("-XX:+{}", setting.name),
         "false" => format!("-XX:-{}", setting.name),
         value => format!("-XX:{}={value}", setting.name),
     });
     flags.collect::<Vec<_>>().join(" ") + "\n"
+}
+
+fn set_flag(name: &str, value: &str) -> Answer {
+    crate::management::flags::change(name, value).map(|()| String::new())
 }
 
 fn text_from(thread: &mut Thread, method: &KnownMethod) -> Answer {
@@ -110,6 +119,7 @@ fn answer(thread: &mut Thread, [operation, argument, second, third]: [&str; 4]) 
         "agentProperties" => return text_from(thread, &AGENT_PROPERTIES),
         "load" => return load_agent(thread, argument, second == "true", Some(third)),
         "dumpheap" => return dump_heap(thread, argument),
+        "setflag" => return set_flag(argument, second),
         "printflag" => return Ok(flags(|name, _| name == argument)),
         _ => return Err(format!("rjit does not support the operation {operation}")),
     };

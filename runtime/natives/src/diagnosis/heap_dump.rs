@@ -13,7 +13,7 @@ use rjit_vm::class::all_classes;
 use rjit_vm::class::define::{MIRROR_PROTECTION_DOMAIN, MIRROR_SIGNERS};
 use rjit_vm::object::address_or_null;
 use rjit_vm::thread::safepoint::World;
-use rjit_vm::{Class, Field, Obj, Thread, vm};
+use rjit_vm::{Class, Field, Obj, Thread};
 
 use super::LiveHeap;
 
@@ -103,7 +103,8 @@ pub fn write_for_error(thread: &mut Thread, message: &str) {
     FIRST.call_once(|| is_first = true);
     if is_first {
         let pid = std::process::id();
-        let mut path = PathBuf::from(vm().options.heap_dump_path.replace("%p", &pid.to_string()));
+        let pattern = crate::management::flags::with_current(|options| options.heap_dump_path.clone());
+        let mut path = PathBuf::from(pattern.replace("%p", &pid.to_string()));
         if path.as_os_str().is_empty() || path.is_dir() {
             path.push(format!("java_pid{pid}.hprof"));
         }

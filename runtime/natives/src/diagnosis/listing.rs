@@ -83,7 +83,7 @@ pub fn publish() -> io::Result<()> {
     file.lock()?;
     let mut contents = contents();
     // The tools map only whole pages.
-    contents.resize(contents.len().next_multiple_of(crate::misc::unsafe_support::page_size()), 0);
+    contents.resize(contents.len().next_multiple_of(rjit_heap::page_size()), 0);
     file.write_all(&contents)?;
     std::mem::forget(file);
     Ok(())

@@ -3,7 +3,6 @@
 //! Most walks end within their first batch, which reads only as many frames as it hands out. A walk that
 //! asks for more has the rest of its stack listed once, so that its time stays linear.
 
-use std::cell::RefCell;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use rjit_vm::class::Annotation;
@@ -11,6 +10,7 @@ use rjit_vm::known::Reference;
 use rjit_vm::link::invoke::member_target;
 use rjit_vm::release::Trait;
 use rjit_vm::stack::JavaFrame;
+use rjit_vm::thread::Nesting;
 use rjit_vm::{Handle, JResult, Thread, errors, known_classes, known_fields, known_methods};
 
 use crate::builtin::Unused;
@@ -48,7 +48,11 @@ struct Walk {
 
 thread_local! {
     /// The walks under way on this thread, outermost first.
-    static WALKS: RefCell<Vec<Walk>> = const { RefCell::new(Vec::new()) };
+    static WALKS: Nesting<Walk> = const { Nesting::empty() };
+}
+
+fn with_walks<R>(look: impl FnOnce(&mut [Walk]) -> R) -> R {
+    WALKS.with(|walks| walks.inspect(look))
 }
 
 fn is_walker_frame(frame: &JavaFrame) -> bool {
@@ -177,12 +181,10 @@ pub fn walk_in(
     };
     let end = hand_out(thread, mode, &frames, start, buffer)?;
     let anchor = ANCHORS.fetch_add(1, Relaxed);
-    WALKS.with_borrow_mut(|walks| walks.push(Walk { anchor, mode, done: skip as usize + frames.len(), rest }));
+    let walk = Walk { anchor, mode, done: skip as usize + frames.len(), rest };
     let count = if Trait::CountedStackWalks.holds() { end - start } else { count };
-    let result =
-        DO_WALK.call(thread, &[walker.into(), anchor.into(), skip.into(), count.into(), start.into(), end.into()]);
-    WALKS.with_borrow_mut(Vec::pop);
-    Ok(result?.object())
+    let arguments = [walker.into(), anchor.into(), skip.into(), count.into(), start.into(), end.into()];
+    Ok(WALKS.with(|walks| walks.within(walk, || DO_WALK.call(thread, &arguments)))?.object())
 }
 
 pub fn fetch(
@@ -194,7 +196,7 @@ pub fn fetch(
     start: i32,
     buffer: Handle,
 ) -> JResult<i32> {
-    let frames = WALKS.with_borrow_mut(|walks| {
+    let frames = with_walks(|walks| {
         let (inner, walk) = walks.iter_mut().rev().enumerate().find(|(_, walk)| walk.anchor == anchor)?;
         let list = || frames_of_walk(thread, mode, inner).skip(walk.done).collect::<Vec<_>>().into_iter();
         Some(walk.rest.get_or_insert_with(list).take(count as usize).collect::<Vec<_>>())
@@ -219,7 +221,7 @@ pub fn fetch_counted(
 
 /// Carries a walk on into the continuation that encloses the last one.
 pub fn go_on_in(thread: &mut Thread, _: Unused, anchor: i64, _buffer: Unused, continuation: Handle) {
-    WALKS.with_borrow_mut(|walks| {
+    with_walks(|walks| {
         if let Some(walk) = walks.iter_mut().find(|walk| walk.anchor == anchor) {
             walk.rest = Some(frames_of_continuation(thread, walk.mode, continuation));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rjit_vm::thread::Status;
-use rjit_vm::{Handle, JResult, Thread, known_classes, vm};
+use rjit_vm::{Handle, JResult, Thread, known_classes};
 
 use super::throwable::{ELEMENT, new_stack_trace};
 use crate::builtin::Unused;
@@ -93,12 +93,11 @@ pub fn all(thread: &mut Thread) -> JResult<Handle> {
 
 /// A stack trace for each of these threads, or null for one that is not alive.
 pub fn dump(thread: &mut Thread, targets: Handle) -> JResult<Handle> {
-    let depth = vm().max_stack_trace_depth();
     let stacks = thread.stop_the_world(|thread, world| {
         let attached: hashbrown::HashMap<_, _> = world.threads().map(|other| (other.peer().index(), &*other)).collect();
         let stack_of = |target| {
             let other = attached.get(&threads::peer_of(target?)?.index())?;
-            let frames: Vec<_> = other.carrier_frames().take(depth).collect();
+            let frames: Vec<_> = other.carrier_frames().collect();
             frames.iter().for_each(|frame| frame.method.class().hold(thread));
             Some(frames)
         };

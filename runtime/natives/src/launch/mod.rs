@@ -5,7 +5,6 @@ mod program;
 pub mod properties;
 
 use std::fmt::Display;
-use std::io::Write;
 
 use rjit_options::{Jdk, Options};
 use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer};
@@ -82,7 +81,7 @@ pub fn shut_down(thread: &mut Thread) {
     }
 }
 
-/// Ends the process at once. Other threads are still running, so no C destructor may.
+/// Ends the process, without shutdown hooks.
 pub fn halt(thread: &mut Thread, status: i32) -> ! {
     thread.take_exception();
     rjit_jvmti::enter_phase(thread, rjit_jvmti::Phase::Dead);
@@ -92,12 +91,7 @@ pub fn halt(thread: &mut Thread, status: i32) -> ! {
         counters::ALL.iter().for_each(|counter| eprintln!("{} {}", counter.name, counter.get()));
     }
     crate::diagnosis::listing::remove_files();
-    let _ = std::io::stdout().flush();
-    // SAFETY: null flushes what native libraries have left in C's streams.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(status)
-    }
+    thread.exit_process(status)
 }
 
 /// Ends the process for a reason that is the user's to fix.

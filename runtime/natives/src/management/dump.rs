@@ -81,7 +81,8 @@ impl Dump<'_> {
         let daemon = if IS_DAEMON.of(object) != 0 { " daemon" } else { "" };
         let (priority, millis) = (PRIORITY.of(object), cpu_time(peer, true).unwrap_or(0) as f64 / 1e6);
         write!(self.text, "\"{name}\" #{}{daemon} prio={priority} os_prio=0 cpu={millis:.2}ms ", snapshot.id)?;
-        writeln!(self.text, "tid={:#018x} nid={:#x} {activity}", peer.index(), peer.os_id())?;
+        // Analysers expect the last field, HotSpot's stack pointer, which is 0 where it knows none.
+        writeln!(self.text, "tid={:#018x} nid={:#x} {activity}  [{:#018x}]", peer.index(), peer.os_id(), 0)?;
         writeln!(self.text, "   java.lang.Thread.State: {state}")?;
         self.stack(snapshot)?;
         writeln!(self.text)

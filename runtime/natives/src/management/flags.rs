@@ -1,9 +1,10 @@
-//! `HotSpotDiagnosticMXBean`'s view of the `-XX` settings. None can be changed while the VM runs.
+//! `HotSpotDiagnosticMXBean`'s view of the `-XX` settings, a few of which can be changed while the VM runs.
 
 use std::mem::MaybeUninit;
 
+use parking_lot::Mutex;
 use rjit_jni::{Env, Ref};
-use rjit_options::SettingValue;
+use rjit_options::{Options, SettingValue};
 use rjit_vm::{Handle, Thread, errors, vm};
 
 use crate::convert::string_array;
@@ -17,6 +18,18 @@ enum Kind {
     Double,
 }
 
+impl Kind {
+    fn of(setting: &SettingValue) -> Self {
+        match setting.value.as_str() {
+            _ if setting.name.ends_with("Path") => Self::Text,
+            "true" | "false" => Self::Boolean,
+            text if text.parse::<i64>().is_ok() => Self::Long,
+            text if text.parse::<f64>().is_ok() => Self::Double,
+            _ => Self::Text,
+        }
+    }
+}
+
 /// A `jmmVMGlobal`.
 #[repr(C)]
 pub struct Description {
@@ -27,6 +40,21 @@ pub struct Description {
     origin: i32,
     is_writable_and_external: u32,
     reserved: [usize; 2],
+}
+
+static CHANGED: Mutex<Option<Options>> = Mutex::new(None);
+
+/// Reads the options with the changes made since launch.
+pub fn with_current<R>(read: impl FnOnce(&Options) -> R) -> R {
+    read(CHANGED.lock().as_ref().unwrap_or(&vm().options))
+}
+
+pub fn change(name: &str, value: &str) -> Result<(), String> {
+    let mut changed = CHANGED.lock();
+    let options = changed.as_ref().unwrap_or(&vm().options).with_setting(name, value)?;
+    vm().heap.set_free_ratios(rjit_vm::gc::free_ratios(&options));
+    *changed = Some(options);
+    Ok(())
 }
 
 /// The settings, and the facts about object layout that libraries read under HotSpot's names.
@@ -43,7 +71,7 @@ pub fn all() -> Vec<SettingValue> {
         "MaxHeapSize" => SettingValue { value: heap.max().to_string(), ..setting },
         _ => setting,
     };
-    vm().options.settings().map(settle).chain(facts).collect()
+    with_current(|options| options.settings().map(settle).chain(facts).collect())
 }
 
 fn local_string(env: Env, text: &str) -> Ref {
@@ -53,12 +81,16 @@ fn local_string(env: Env, text: &str) -> Ref {
 impl Description {
     fn of(env: Env, setting: &SettingValue) -> Self {
         let text = &setting.value;
-        let (kind, value) = (text.parse::<bool>().map(|is_on| (Kind::Boolean, is_on.into())))
-            .or_else(|_| text.parse::<i64>().map(|number| (Kind::Long, number as u64)))
-            .or_else(|_| text.parse::<f64>().map(|number| (Kind::Double, number.to_bits())))
-            .unwrap_or_else(|_| (Kind::Text, local_string(env, text).bits()));
+        let kind = Kind::of(setting);
+        let value = match kind {
+            Kind::Boolean => (text == "true").into(),
+            Kind::Long => text.parse::<i64>().unwrap_or_default() as u64,
+            Kind::Double => text.parse::<f64>().unwrap_or_default().to_bits(),
+            Kind::Text => local_string(env, text).bits(),
+        };
         let (name, origin) = (local_string(env, setting.name), 1 + i32::from(setting.was_given));
-        Self { name, value, kind, origin, is_writable_and_external: 0, reserved: [0; 2] }
+        let is_writable_and_external = if setting.is_writable() { 3 } else { 0 };
+        Self { name, value, kind, origin, is_writable_and_external, reserved: [0; 2] }
     }
 }
 
@@ -86,7 +118,15 @@ rjit_jni::entries! {
         string_array(thread, all().iter().map(|setting| setting.name))
     }
 
-    pub fn set(thread) {
-        Err(thread.throw(&errors::ILLEGAL_ARGUMENT, "This flag is not writeable."))
+    /// `value` is a `jvalue` of the kind that the setting was described with.
+    pub fn set(thread, name: Ref, value: u64) {
+        let name = name.non_null(thread)?.get(thread).text().to_string();
+        let text = match all().iter().find(|setting| setting.name == name).map(Kind::of) {
+            Some(Kind::Boolean) => (value as u8 != 0).to_string(),
+            // SAFETY: for text, the library passes a reference.
+            Some(Kind::Text) => unsafe { Ref::from_bits(value) }.non_null(thread)?.get(thread).text().to_string(),
+            _ => (value as i64).to_string(),
+        };
+        change(&name, &text).map_err(|reason| thread.throw(&errors::ILLEGAL_ARGUMENT, reason))
     }
 }

@@ -1,7 +1,7 @@
 //! The interface through which `libmanagement.so` and `libmanagement_ext.so` serve `java.lang.management`.
 
 mod dump;
-mod flags;
+pub mod flags;
 mod memory;
 mod notifications;
 mod snapshot;
@@ -160,8 +160,8 @@ rjit_jni::entries! {
 }
 
 fn reset_wait_times(thread: &Thread, wanted: i64) {
-    threads::peers(thread)
-        .iter()
-        .filter(|&(&id, _)| wanted == 0 || id == wanted)
-        .for_each(|(_, peer)| peer.waits.reset());
+    let all =
+        || crate::threads::all(thread).into_iter().filter_map(|it| crate::threads::peer_of(it.get(thread))).collect();
+    let peers = if wanted == 0 { all() } else { Vec::from_iter(crate::threads::peer_with_id(wanted)) };
+    peers.iter().for_each(|peer| peer.waits.reset());
 }

@@ -10,7 +10,7 @@ use rjit_vm::thread::safepoint::World;
 use rjit_vm::thread::{Peer, Status};
 use rjit_vm::{Handle, Obj, Thread, known_classes, known_fields, vm};
 
-use crate::threads::ID;
+use rjit_vm::known::THREAD_ID;
 
 known_classes!(SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer";);
 known_fields! {
@@ -63,7 +63,7 @@ fn held_synchronizers(thread: &Thread, world: &mut World) -> HashMap<i64, Vec<Ha
             if let Some((object, owner)) =
                 Obj::at(address).and_then(|object| Some((object, synchronizer_owner(object)?)))
             {
-                held.entry(owner.get(&ID)).or_default().push(thread.handle(object));
+                held.entry(owner.get(&THREAD_ID)).or_default().push(thread.handle(object));
             }
         });
     }
@@ -80,7 +80,7 @@ impl Snapshot {
             let by_index: HashMap<_, _> =
                 others.iter().filter_map(|other| Some((other.peer().index(), other.java_thread()?))).collect();
             let snapshots = others.iter().filter_map(|other| {
-                let object = other.java_thread().filter(|object| is_wanted(object.get(&ID)))?;
+                let object = other.java_thread().filter(|object| is_wanted(object.get(&THREAD_ID)))?;
                 let snapshot = Self::of(thread, other, object, detail, &by_index);
                 Some(Self { synchronizers: synchronizers.remove(&snapshot.id).unwrap_or_default(), ..snapshot })
             });
@@ -111,7 +111,7 @@ impl Snapshot {
         let is_in_native_method = other.java_frames().next().is_none_or(|frame| frame.method.is_native());
         Self {
             object: thread.handle(object),
-            id: object.get(&ID),
+            id: object.get(&THREAD_ID),
             peer: Arc::clone(other.peer()),
             status,
             is_suspended: other.peer().is_suspended(),
@@ -138,7 +138,7 @@ pub fn deadlocks<'s>(thread: &Thread, snapshots: &'s [Snapshot], counts_synchron
     let by_id: HashMap<_, _> = snapshots.iter().enumerate().map(|(index, snapshot)| (snapshot.id, index)).collect();
     let holder = |snapshot: &Snapshot| {
         let owner = snapshot.owner.filter(|_| snapshot.is_blocked() || counts_synchronizers && snapshot.is_parked())?;
-        by_id.get(&owner.get(thread).get(&ID)).copied()
+        by_id.get(&owner.get(thread).get(&THREAD_ID)).copied()
     };
     let rings = cycles(&snapshots.iter().map(holder).collect::<Vec<_>>());
     rings.into_iter().map(|ring| ring.into_iter().map(|index| &snapshots[index]).collect()).collect()

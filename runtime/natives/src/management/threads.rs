@@ -14,7 +14,7 @@ use rjit_vm::{Handle, JResult, Thread, Value, counters, known_classes, known_met
 use super::snapshot::{Detail, Snapshot, deadlocks};
 use crate::convert::object_array;
 use crate::lang::throwable::new_stack_trace;
-use crate::threads::{self, ID};
+use crate::threads;
 
 known_classes! {
     THREAD = "java/lang/Thread";
@@ -25,7 +25,7 @@ known_methods! {
         "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
 }
 
-/// Added to the status of a thread that runs native code.
+/// Added to the status of a thread that a debugger holds, or that runs native code.
 const SUSPENDED: i32 = 0x0010_0000;
 const IN_NATIVE: i32 = 0x40_0000;
 /// The answer for a thread that is not alive, or a figure that is not measured.
@@ -42,33 +42,32 @@ pub fn cpu_time(peer: &Peer, counts_kernel: bool) -> Option<i64> {
     time.map(|time| time.tv_sec * 1_000_000_000 + time.tv_nsec)
 }
 
-/// The live threads by id, with the current one also under 0.
-pub fn peers(thread: &Thread) -> HashMap<i64, Arc<Peer>> {
-    let objects = threads::all(thread).into_iter().map(|object| object.get(thread));
-    let others = objects.filter_map(|object| Some((object.get(&ID), threads::peer_of(object)?)));
-    others.chain([(0, Arc::clone(thread.peer()))]).collect()
+/// The id 0 stands for the current thread.
+fn peer_with_id(thread: &Thread, id: i64) -> Option<Arc<Peer>> {
+    if id == 0 { Some(Arc::clone(thread.peer())) } else { threads::peer_with_id(id) }
 }
 
-fn is_current(thread: &Thread, id: i64) -> bool {
-    id == 0 || thread.java_thread().is_some_and(|object| object.get(&ID) == id)
+fn cpu_time_with_id(thread: &Thread, id: i64, counts_kernel: u8) -> Option<i64> {
+    cpu_time(&*peer_with_id(thread, id)?, counts_kernel != 0)
 }
 
-/// What each thread has allocated, by id. Another thread's buffer can be read only while it is stopped.
-fn allocations(thread: &mut Thread) -> HashMap<i64, i64> {
-    thread.stop_the_world(|_, world| {
-        world
-            .threads()
-            .filter_map(|other| Some((other.java_thread()?.get(&ID), other.allocated_bytes() as i64)))
-            .collect()
-    })
+fn allocation_with_id(thread: &Thread, id: i64) -> Option<i64> {
+    let peer = peer_with_id(thread, id)?;
+    let is_own = Arc::ptr_eq(&peer, thread.peer());
+    Some(if is_own { thread.allocated_bytes() } else { thread.allocated_bytes_of(&peer)? } as i64)
 }
 
 fn read_ids(thread: &mut Thread, ids: Ref) -> JResult<Vec<i64>> {
     Ok(ids.non_null(thread)?.get(thread).array().as_slice().to_vec())
 }
 
-fn answer_each(thread: &mut Thread, ids: Ref, answers: Ref, answer: impl Fn(i64) -> Option<i64>) -> JResult<()> {
-    let figures: Vec<_> = read_ids(thread, ids)?.into_iter().map(|id| answer(id).unwrap_or(UNKNOWN)).collect();
+fn answer_each(
+    thread: &mut Thread,
+    ids: Ref,
+    answers: Ref,
+    answer: impl Fn(&Thread, i64) -> Option<i64>,
+) -> JResult<()> {
+    let figures: Vec<_> = read_ids(thread, ids)?.into_iter().map(|id| answer(thread, id).unwrap_or(UNKNOWN)).collect();
     answers.non_null(thread).map(|answers| answers.get(thread).array().copy_from(0, &figures))
 }
 
@@ -141,22 +140,19 @@ rjit_jni::entries! {
     }
 
     pub fn cpu_time_of(thread, id: i64, counts_kernel: u8) -> i64 {
-        let peer = if is_current(thread, id) { Some(Arc::clone(thread.peer())) } else { peers(thread).remove(&id) };
-        Ok(peer.and_then(|peer| cpu_time(&peer, counts_kernel != 0)).unwrap_or(UNKNOWN))
+        Ok(cpu_time_with_id(thread, id, counts_kernel).unwrap_or(UNKNOWN))
     }
 
     pub fn cpu_times(thread, ids: Ref, times: Ref, counts_kernel: u8) {
-        let peers = peers(thread);
-        answer_each(thread, ids, times, |id| cpu_time(peers.get(&id)?, counts_kernel != 0))
+        answer_each(thread, ids, times, |thread, id| cpu_time_with_id(thread, id, counts_kernel))
     }
 
     pub fn allocation_of(thread, id: i64) -> i64 {
-        Ok(if is_current(thread, id) { thread.allocated_bytes() as i64 } else { allocations(thread).remove(&id).unwrap_or(UNKNOWN) })
+        Ok(allocation_with_id(thread, id).unwrap_or(UNKNOWN))
     }
 
     pub fn allocations_of(thread, ids: Ref, sizes: Ref) {
-        let allocations = allocations(thread);
-        answer_each(thread, ids, sizes, |id| allocations.get(&id).copied())
+        answer_each(thread, ids, sizes, allocation_with_id)
     }
 
     pub fn total_allocation(thread) -> u64 {

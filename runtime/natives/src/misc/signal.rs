@@ -2,6 +2,7 @@
 //!
 //! The handler only counts and posts a semaphore. One OS thread waits for that, and joins the VM as the
 //! "Signal Dispatcher" when the first signal comes, so that a program that gets none pays little.
+//! While it has nothing to do, it also lists the process for `jps`.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
@@ -58,7 +59,7 @@ fn next_signal() -> c_int {
 
 /// Lets a short program end before it has paid for being listed. A signal cuts the wait short, and stays pending.
 fn wait_briefly() {
-    let deadline = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + std::time::Duration::from_millis(200);
+    let deadline = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + std::time::Duration::from_millis(20);
     let deadline = libc::timespec { tv_sec: deadline.as_secs() as _, tv_nsec: deadline.subsec_nanos().into() };
     // SAFETY: the semaphore is initialized before the dispatcher starts.
     unsafe {

@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
+use rjit_heap::fenced;
 use rjit_vm::object::address_or_null;
 use rjit_vm::{Handle, Obj, Thread};
 
@@ -64,7 +65,7 @@ macro_rules! atomics {
             }
 
             pub fn compare_and_exchange(thread: &mut Thread, _: Unused, base: Option<Handle>, offset: i64, expected: $type, value: $type) -> $type {
-                cell(thread, base, offset).compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|found| found)
+                fenced(cell(thread, base, offset).compare_exchange(expected, value, SeqCst, SeqCst)).unwrap_or_else(|found| found)
             }
 
             pub fn compare_and_set(thread: &mut Thread, _: Unused, base: Option<Handle>, offset: i64, expected: $type, value: $type) -> bool {
@@ -72,11 +73,11 @@ macro_rules! atomics {
             }
 
             pub fn add(thread: &mut Thread, _: Unused, base: Option<Handle>, offset: i64, amount: $type) -> $type {
-                cell(thread, base, offset).fetch_add(amount, SeqCst)
+                fenced(cell(thread, base, offset).fetch_add(amount, SeqCst))
             }
 
             pub fn swap(thread: &mut Thread, _: Unused, base: Option<Handle>, offset: i64, value: $type) -> $type {
-                cell(thread, base, offset).swap(value, SeqCst)
+                fenced(cell(thread, base, offset).swap(value, SeqCst))
             }
         }
     )*};

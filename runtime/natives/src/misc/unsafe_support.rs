@@ -6,14 +6,9 @@ use rjit_vm::{Class, Handle, JResult, Thread, errors};
 use crate::builtin::Unused;
 use crate::reflect::members::field_of;
 
-pub fn page_size() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
 /// Sets the fields of `UnsafeConstants`, whose initializer has just made them zero.
 pub fn set_constants(thread: &Thread, class: &'static Class) {
-    let page_size = page_size() as u64;
+    let page_size = rjit_heap::page_size() as u64;
     for (name, value) in
         [("ADDRESS_SIZE0", size_of::<usize>() as u64), ("PAGE_SIZE", page_size), ("UNALIGNED_ACCESS", 1)]
     {

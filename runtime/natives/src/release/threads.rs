@@ -4,11 +4,13 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rjit_vm::known::Reference;
+use rjit_vm::known::{THREAD_ID, THREAD_NAME};
 use rjit_vm::release::STATUS;
+use rjit_vm::release::is_virtual_thread;
 use rjit_vm::stack::JavaFrame;
 use rjit_vm::stack::frozen::Pause;
 use rjit_vm::stack::movable::Pinned;
-use rjit_vm::{Handle, JResult, Obj, Thread, known_classes, known_fields, known_methods, vm};
+use rjit_vm::{Handle, JResult, Thread, known_classes, known_fields, known_methods, vm};
 
 use crate::builtin::{Returned, Unused};
 use crate::convert::set_references;
@@ -25,7 +27,6 @@ known_methods! {
 known_fields! {
     CARRIER: Reference = "java/lang/VirtualThread" "carrierThread";
     IS_LISTED: u8 = "java/lang/VirtualThread" "onWaitingList";
-    NAME: Reference = "java/lang/Thread" "name";
     PARK_BLOCKER: Reference = "java/lang/Thread" "parkBlocker";
     ORDINAL: i32 = "java/lang/Enum" "ordinal";
     SNAPSHOT_NAME: Reference = "jdk/internal/vm/ThreadSnapshot" "name";
@@ -79,13 +80,9 @@ pub fn sleep(thread: &mut Thread, nanos: i64) -> JResult<()> {
 /// The library counts here, from just above the number that it gave the first thread.
 pub fn address_of_next_id(thread: &mut Thread) -> i64 {
     static NEXT: AtomicI64 = AtomicI64::new(0);
-    let first = crate::threads::all(thread).first().map_or(0, |first| first.get(thread).get(&crate::threads::ID));
+    let first = crate::threads::all(thread).first().map_or(0, |first| first.get(thread).get(&THREAD_ID));
     NEXT.fetch_max(first + 1, Relaxed);
     NEXT.as_ptr() as i64
-}
-
-fn is_virtual(object: Obj<'_>) -> bool {
-    object.class().is_boot_class("java/lang/VirtualThread")
 }
 
 /// Null for a thread that is not alive, and for a virtual one that is not mounted.
@@ -116,10 +113,10 @@ pub fn snapshot(thread: &mut Thread, target: Handle) -> JResult<Option<Handle>> 
     let snapshot = SNAPSHOT.allocate(thread)?;
     set_references!(thread, snapshot, SNAPSHOT_TRACE => trace);
     let (object, target) = (snapshot.get(thread), target.get(thread));
-    object.set(&SNAPSHOT_STATUS, if is_virtual(target) { status as i32 } else { STATUS.of(target) });
-    object.set_reference(&SNAPSHOT_NAME, target.reference(&NAME));
+    object.set(&SNAPSHOT_STATUS, if is_virtual_thread(target) { status as i32 } else { STATUS.of(target) });
+    object.set_reference(&SNAPSHOT_NAME, target.reference(&THREAD_NAME));
     object.set_reference(&SNAPSHOT_BLOCKER, target.reference(&PARK_BLOCKER));
-    object.set_reference(&SNAPSHOT_CARRIER, is_virtual(target).then(|| target.reference(&CARRIER)).flatten());
+    object.set_reference(&SNAPSHOT_CARRIER, is_virtual_thread(target).then(|| target.reference(&CARRIER)).flatten());
     Ok(Some(snapshot))
 }
 

@@ -31,13 +31,13 @@ impl Breakpoints {
 impl Method {
     pub(crate) fn breakpoints(&self) -> &'static Breakpoints {
         let link = &self.activity().breakpoints;
-        link.get().unwrap_or_else(|| {
+        let make = || {
             let length = self.code().map_or(0, |code| code.bytecode.len());
             let marks = metadata::allocate_slice((0..length + 1).map(|_| AtomicU8::new(0)));
-            let fresh = metadata::allocate(Breakpoints { total: AtomicU32::new(0), marks });
-            // SAFETY: what lost the race was never published.
-            link.set_once(fresh).inspect_err(|_| unsafe { fresh.free() }).err().unwrap_or(fresh)
-        })
+            metadata::allocate(Breakpoints { total: AtomicU32::new(0), marks })
+        };
+        // SAFETY: they were never published.
+        link.get_or_make(make, |breakpoints| unsafe { breakpoints.free() })
     }
 
     pub fn has_breakpoints(&self) -> bool {

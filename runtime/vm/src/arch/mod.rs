@@ -7,6 +7,8 @@
 //! returns to it to call compiled code. So no Rust frame lies between Java frames unless Rust itself
 //! called Java, and activations hold no state: unwinding and moving stacks only deal with frame records.
 
+pub mod signal;
+
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("rjit runs on Linux, on x86-64 and aarch64");
 

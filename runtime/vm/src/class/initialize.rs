@@ -6,10 +6,8 @@ use parking_lot::{Condvar, Mutex};
 use rjit_classfile::{Constant, mutf8};
 
 use super::{Class, Method, State};
-use crate::known::Reference;
-use crate::{Handle, JResult, Thread, Thrown, errors, known_fields, known_methods, vm};
-
-known_fields!(THREAD_NAME: Reference = "java/lang/Thread" "name";);
+use crate::known::THREAD_NAME;
+use crate::{Handle, JResult, Thread, Thrown, errors, known_methods, vm};
 
 known_methods! {
     WRAP_IN_ERROR = "java/lang/ExceptionInInitializerError" "<init>" "(Ljava/lang/Throwable;)V";

@@ -9,6 +9,7 @@ use rjit_classfile::{JavaType, descriptor, mutf8};
 use rjit_heap::{Root, RootKind};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::define::ADD_CLASS;
 use super::module::Package;
 use super::{Class, Module, constraints};
 use crate::known::Reference;
@@ -19,6 +20,7 @@ use crate::{Handle, JResult, Obj, Thread, errors, known_fields, known_methods, v
 known_fields! {
     VM_LOADER: u32 = "java/lang/ClassLoader" "vmLoader";
     NAME_AND_ID: Reference = "java/lang/ClassLoader" "nameAndId";
+    PARENT: Reference = "java/lang/ClassLoader" "parent";
     PARALLEL_LOCKS: Reference = "java/lang/ClassLoader" "parallelLockMap";
 }
 
@@ -184,6 +186,12 @@ impl Loader {
         }
     }
 
+    /// Whether `other` is this loader or one of its parents, which it keeps alive.
+    fn descends_from(&self, thread: &Thread, other: &Loader) -> bool {
+        let mut ancestry = std::iter::successors(self.object(thread), |loader| loader.reference(&PARENT));
+        ancestry.any(|loader| Some(loader) == other.object(thread))
+    }
+
     fn ask(&'static self, thread: &mut Thread, object: Handle, name: &[u8]) -> JResult<Option<&'static Class>> {
         let ask = |thread: &mut Thread| {
             if let Some(class) = self.find_loaded(name) {
@@ -197,6 +205,10 @@ impl Loader {
             else {
                 return Ok(None);
             };
+            // It must give this same class for as long as it lives.
+            if class.is_unloadable && !self.descends_from(thread, class.loader) {
+                ADD_CLASS.call(thread, &[object.into(), answer.into()])?;
+            }
             self.record(thread, class).map(Some)
         };
         if object.get(thread).reference(&PARALLEL_LOCKS).is_some() {

@@ -70,7 +70,7 @@ pub struct Method {
     entry: AtomicUsize,
     /// What an interpreted caller enters. It is empty before the first call and while there is compiled code.
     pub(crate) interpreter_entry: Link<Translation>,
-    class: u32,
+    pub(super) class: u32,
     /// See [`Self::source`].
     pub(super) source: u32,
     /// See [`signature_hash`].
@@ -90,6 +90,7 @@ pub struct Method {
     pub(crate) special: Option<Special>,
 }
 
+const _: () = assert!(size_of::<Method>() == 48 && !std::mem::needs_drop::<Method>());
 const _: () = assert!(offset_of!(Method, entry) == rjit_abi::layout::method::ENTRY as usize);
 
 /// What a method has once it is used.
@@ -335,16 +336,12 @@ impl Method {
 
     #[inline]
     pub(crate) fn activity(&self) -> &'static Activity {
-        self.activity.get().unwrap_or_else(|| {
+        let make = || {
             self.argument_plan.set(self.descriptor(), self.is_static());
-            let activity = metadata::allocate(Activity { kernel: self.find_kernel(), ..Activity::default() });
-            // SAFETY: the activity that lost the race was never published.
-            self.activity
-                .set_once(activity)
-                .inspect_err(|_| unsafe { metadata::free(activity) })
-                .err()
-                .unwrap_or(activity)
-        })
+            metadata::allocate(Activity { kernel: self.find_kernel(), ..Activity::default() })
+        };
+        // SAFETY: it was never published.
+        self.activity.get_or_make(make, |activity| unsafe { metadata::free(activity) })
     }
 
     pub(crate) fn existing_activity(&self) -> Option<&'static Activity> {

@@ -3,6 +3,7 @@
 //! [`loader`] finds or [`define`]s a class, which fixes its [`layout`] and [`dispatch`] tables.
 //! [`initialize`] links and initializes it, and [`unload`] ends it.
 
+mod blueprint;
 mod boot;
 mod compare;
 mod constraints;
@@ -123,6 +124,8 @@ struct Ties {
     initialization_error: Option<Root>,
     has_tables: bool,
     is_among_subtypes: bool,
+    /// Whether an agent may still ask about its methods once it is unloaded.
+    has_lasting_ids: bool,
 }
 
 const _: () = {

@@ -13,7 +13,8 @@ use rjit_classfile::ClassFile;
 use rjit_options::Verification;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::define::{Blueprint, new_mirror};
+use super::blueprint::Blueprint;
+use super::define::new_mirror;
 use super::{Class, split_package};
 use crate::link::access::Heir;
 use crate::{JResult, Thread, known, metadata, vm};

@@ -10,9 +10,10 @@
 use parking_lot::Mutex;
 use rjit_classfile::{ClassFile, FormatErrorKind};
 
+use super::blueprint::Blueprint;
 use super::compare;
 pub use super::compare::Mismatch;
-use super::define::{Blueprint, FileBytes};
+use super::define::FileBytes;
 use super::synthetic::primitive_blueprint;
 use super::{Class, Method};
 use crate::agent::{self, Transformed};
@@ -65,12 +66,12 @@ impl Class {
     }
 
     fn ensure_history(&'static self) -> &'static History {
-        self.history.get().unwrap_or_else(|| {
+        let make = || {
             let (newest, versions, base, reflected) = Default::default();
-            let fresh = metadata::allocate(History { class: self, newest, versions, base, reflected });
-            // SAFETY: what lost the race was never published.
-            self.history.set_once(fresh).inspect_err(|_| unsafe { metadata::free(fresh) }).err().unwrap_or(fresh)
-        })
+            metadata::allocate(History { class: self, newest, versions, base, reflected })
+        };
+        // SAFETY: it was never published.
+        self.history.get_or_make(make, |history| unsafe { metadata::free(history) })
     }
 
     /// The class file that a retransformation starts from.

@@ -4,7 +4,8 @@ use rjit_abi::layout::{class as abi, object};
 use rjit_classfile::{JavaType, access};
 use rjit_heap::{InstanceKind, Shape};
 
-use super::define::{Blueprint, new_mirror};
+use super::blueprint::Blueprint;
+use super::define::new_mirror;
 use super::dispatch::Entry;
 use super::layout::Statics;
 use super::{Class, IS_REFERENCE_ARRAY};

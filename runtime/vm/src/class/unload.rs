@@ -1,8 +1,8 @@
-//! Class unloading: what a live class keeps alive, and freeing those that a full collection did not reach.
+//! Class unloading: what a live class keeps alive, and freeing those that marking did not reach.
 
 use rjit_heap::Root;
 
-use super::define::vtable_size;
+use super::blueprint::vtable_size;
 use super::loader::LOADERS;
 use super::{ALL, Class, Loader, Method, constraints};
 use crate::thread::safepoint::World;
@@ -33,7 +33,11 @@ impl Class {
         unsafe {
             self.resolved.free(self);
             self.methods.iter().for_each(|method| method.free_activity());
-            metadata::free_slice(self.methods);
+            if self.ties.lock().has_lasting_ids {
+                std::ptr::from_ref(self.methods).cast::<Method>().cast_mut().write_bytes(0, self.methods.len());
+            } else {
+                metadata::free_slice(self.methods);
+            }
             metadata::free_slice(self.fields);
             metadata::free_slice(self.interfaces);
             metadata::free_slice(self.all_interfaces);
@@ -52,6 +56,26 @@ impl Class {
 }
 
 impl Method {
+    /// An address that [`Self::with_lasting_id`] can look at for ever. Unloading zeroes the method and keeps its room.
+    pub fn lasting_id(&self) -> u32 {
+        if self.class().identity().is_unloadable {
+            self.class().ties.lock().has_lasting_ids = true;
+        }
+        self.address()
+    }
+
+    /// `None` if its class has been unloaded.
+    ///
+    /// # Safety
+    /// `id` came from [`Self::lasting_id`], or is the address of a method that is still loaded.
+    pub unsafe fn with_lasting_id(id: u32) -> Option<&'static Self> {
+        let class = (id as usize + std::mem::offset_of!(Self, class)) as *const u32;
+        // SAFETY: the room holds either the method or zeros.
+        unsafe { (*class != 0).then(|| metadata::at(id)) }
+    }
+
+    /// # Safety
+    /// The method's class is being freed.
     unsafe fn free_activity(&self) {
         let Some(activity) = self.existing_activity() else { return };
         // SAFETY: the method's class is being freed, and only its activity refers to these.
@@ -69,6 +93,8 @@ impl Method {
 }
 
 impl Loader {
+    /// # Safety
+    /// Its object and its classes are dead.
     unsafe fn free(&'static self) {
         for module in self.modules.lock().drain(..) {
             module.object.get().inspect(|root| root.free());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rjit_heap::{Config, Policy};
+use rjit_heap::{Config, FreeRatios, Policy};
 use rjit_options::{Collector, Options};
 
 pub(crate) fn heap_config(options: &Options) -> Config {
@@ -31,5 +31,10 @@ pub(crate) fn heap_config(options: &Options) -> Config {
             .pause_goal_millis
             .map_or(defaults.pause_goal, |millis| Duration::from_millis(millis.into())),
         soft_millis_per_mb: options.soft_millis_per_mb.map_or(defaults.soft_millis_per_mb, u64::from),
+        free_ratios: free_ratios(options),
     }
+}
+
+pub fn free_ratios(options: &Options) -> FreeRatios {
+    FreeRatios { min: options.min_free_ratio, max: options.max_free_ratio }
 }

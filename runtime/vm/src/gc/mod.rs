@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use parking_lot::{Condvar, Mutex};
 use rjit_heap::{Cause, CollectionKind, Mutators, Policy, Root, Tlab};
 
+pub use config::free_ratios;
 pub(crate) use config::heap_config;
 
 use crate::class::unload::{self, Unloaded};

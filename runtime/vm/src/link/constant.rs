@@ -1,12 +1,11 @@
 //! Resolving what `ldc` loads and what bootstrap methods are given.
 
-use std::cell::RefCell;
-
 use rjit_classfile::{Constant, DynamicRef, JavaType, MethodDescriptor, ReferenceKind, Tag};
 use rjit_heap::Root;
 
 use super::pool::Key;
 use crate::release::{self, Trait};
+use crate::thread::Nesting;
 use crate::{Class, Handle, JResult, Thread, Thrown, Value, errors, known, known_methods};
 
 known_methods! {
@@ -18,7 +17,7 @@ known_methods! {
 
 thread_local! {
     /// The dynamic constants whose arguments this thread is resolving.
-    static RESOLVING: RefCell<Vec<(u32, u16)>> = const { RefCell::new(Vec::new()) };
+    static RESOLVING: Nesting<(u32, u16)> = const { Nesting::empty() };
 }
 
 impl Class {
@@ -96,13 +95,12 @@ impl Class {
         dynamic: &DynamicRef,
     ) -> JResult<Option<Handle>> {
         let key = (self.address(), index);
-        if RESOLVING.with_borrow(|resolving| resolving.contains(&key)) {
+        if RESOLVING.with(|resolving| resolving.inspect(|keys| keys.contains(&key))) {
             return Err(thread.throw_stack_overflow());
         }
         thread.check_stack()?;
-        RESOLVING.with_borrow_mut(|resolving| resolving.push(key));
-        let arguments = self.bootstrap_arguments(thread, index, dynamic);
-        RESOLVING.with_borrow_mut(Vec::pop);
+        let arguments =
+            RESOLVING.with(|resolving| resolving.within(key, || self.bootstrap_arguments(thread, index, dynamic)));
         let value = arguments.and_then(|arguments| release::constant_linker().call(thread, &arguments));
         value.map(Value::object).map_err(|thrown| wrap_bootstrap_failure(thread, thrown))
     }

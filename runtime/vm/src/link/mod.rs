@@ -3,6 +3,7 @@
 pub mod access;
 mod call_errors;
 pub mod constant;
+mod failure;
 pub mod invoke;
 pub(crate) mod pool;
 mod quiet;

@@ -10,10 +10,8 @@ use parking_lot::Mutex;
 use rjit_classfile::{Bci, BootstrapMethod, BootstrapMethods, Tag};
 use rjit_heap::Root;
 
-use crate::known::Reference;
-use crate::{Class, JResult, Method, Thread, Thrown, errors, known_fields, metadata};
-
-known_fields!(MESSAGE: Reference = "java/lang/Throwable" "detailMessage";);
+use super::failure::Failure;
+use crate::{Class, JResult, Method, Thread, Thrown, errors, metadata};
 
 /// A resolved method reference or `invokedynamic`.
 pub struct Linked {
@@ -45,8 +43,7 @@ pub(crate) struct ResolvedPool {
 #[derive(Default)]
 struct Rare {
     call_sites: HashMap<Key, u32>,
-    /// The error of each failure.
-    failures: HashMap<Key, Root>,
+    failures: HashMap<Key, Failure>,
     bootstrap_methods: Option<BootstrapMethods<'static>>,
 }
 
@@ -145,8 +142,8 @@ impl Class {
         // Other throwables, such as running out of memory, say nothing about the reference.
         let earlier = match thread.pending_exception().filter(|_| thread.is_throwing(&errors::LINKAGE)) {
             Some(error) => {
-                let root = self.retain(error);
-                self.resolved.rare.lock().get_or_insert_default().failures.entry(key).or_insert(root);
+                let failure = Failure::of(error, self);
+                self.resolved.rare.lock().get_or_insert_default().failures.entry(key).or_insert(failure);
                 self.settle(key, FAILED).err()
             }
             None => self.resolved.outcome(key),
@@ -157,19 +154,6 @@ impl Class {
     #[cold]
     fn throw_failure(&self, thread: &mut Thread, key: Key) -> Thrown {
         let failure = self.resolved.rare.lock().as_ref().and_then(|rare| rare.failures.get(&key).copied());
-        throw_again(thread, failure.expect("the error is entered first"))
+        failure.expect("the error is entered first").throw_again(thread)
     }
-}
-
-/// Throws a new error like the first one.
-fn throw_again(thread: &mut Thread, failure: Root) -> Thrown {
-    thread.throw_made(|thread| {
-        let first = thread.handle(thread.rooted(failure).expect("the class keeps its errors"));
-        let message = first.get(thread).reference(&MESSAGE).map(|message| thread.handle(message));
-        let again = thread.construct_throwable(first.get(thread).class(), message)?;
-        if let Some(cause) = first.get(thread).reference(&errors::CAUSE).filter(|&cause| cause != first.get(thread)) {
-            again.get(thread).set_reference(&errors::CAUSE, Some(cause));
-        }
-        Ok(again)
-    })
 }

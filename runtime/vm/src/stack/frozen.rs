@@ -163,7 +163,7 @@ impl Thread {
         let frozen = self.room_to_freeze(length, first_lock_word + locks + native_words + interpreter_words)?;
 
         // No safepoint passes from here on. Frames that were told to deoptimize are told again on thawing.
-        let is_patched = self.patched_returns.iter().any(|patch| patch.0 <= base.address());
+        let is_patched = self.patched_returns.keys().next().is_some_and(|&frame| frame <= base.address());
         if is_patched {
             compiled_frames(self, newest, base.address()).into_iter().for_each(|frame| frame.unpatch(self));
         }

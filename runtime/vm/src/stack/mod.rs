@@ -77,8 +77,7 @@ impl CompiledFrame {
     pub(crate) fn above(record: Record, thread: &Thread) -> Option<Self> {
         let mut address = record.return_address();
         if address == arch::deoptimize_on_return() {
-            let frame = record.caller().address();
-            address = thread.patched_returns.iter().rfind(|patch| patch.0 == frame).expect("a patch is recorded").1;
+            address = *thread.patched_returns.get(&record.caller().address()).expect("a patch is recorded");
         }
         let code = CompiledCode::containing(address)?;
         let Some(site) = code.site_at(address) else {
@@ -99,13 +98,13 @@ impl CompiledFrame {
     /// Makes the frame deoptimize when control comes back to it.
     pub(crate) fn patch(self, thread: &mut Thread) {
         if !self.is_patched() {
-            thread.patched_returns.push((self.record.caller().address(), self.record.return_address()));
+            thread.patched_returns.insert(self.record.caller().address(), self.record.return_address());
             self.record.set_return_address(arch::deoptimize_on_return());
         }
     }
 
     pub(crate) fn unpatch(self, thread: &mut Thread) {
-        thread.patched_returns.retain(|patch| patch.0 != self.record.caller().address());
+        thread.patched_returns.remove(&self.record.caller().address());
         self.record.set_return_address(self.code.address() + self.site.return_offset as usize);
     }
 

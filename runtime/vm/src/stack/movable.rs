@@ -200,7 +200,7 @@ impl Thread {
         }
         let hash = (anchor ^ key.top_position << 16 ^ self.newest_record().return_address() << 32)
             .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let is_unpatched = self.patched_returns.iter().all(|patch| patch.0 > base_anchor.wrapping_sub(1));
+        let is_unpatched = self.patched_returns.keys().next().is_none_or(|&frame| frame > base_anchor.wrapping_sub(1));
         let index = is_unpatched.then_some(hash >> (usize::BITS - LAYOUTS.ilog2()));
         let known = index.and_then(|index| self.mover.layouts[index].take()).filter(|layout| layout.fits(key));
         let layout = known.unwrap_or_else(|| Layout::of(self, key, below));

@@ -84,7 +84,7 @@ impl Thread {
         self.handshake(
             (!ends_epoch).then_some(owner(word)),
             || true,
-            || {
+            |_| {
                 let current = LockWord(object.lock_word()).read();
                 if current & TAG_MASK == BIASED && owner(current) == owner(word) {
                     LockWord(object.lock_word()).revoke(current);

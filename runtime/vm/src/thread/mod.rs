@@ -3,8 +3,10 @@
 mod abandoned;
 pub(crate) mod bias;
 pub mod continuation;
+mod deferred;
 pub mod fences;
 pub mod monitor;
+mod nesting;
 mod overflow;
 mod peer;
 pub mod placement;
@@ -13,17 +15,19 @@ pub mod safepoint;
 pub mod waits;
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, fence};
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
 use rjit_heap::Tlab;
 
 use fences::{heavy_fence, light_fence};
+pub use nesting::Nesting;
 pub use peer::{Event, Peer, Status};
 pub use protocol::{IN_C, RUNNING};
 
@@ -82,12 +86,13 @@ pub struct Thread {
     carrier_thread: usize,
     scoped_value_cache: usize,
     card_sink: u8,
+    samplers: [u32; 2],
     pub(crate) interpreter: InterpreterStack,
     pub(crate) handles: HandleStack,
     /// What `stack_limit` holds when no safepoint is requested.
     pub(crate) native_limit: usize,
-    /// Compiled frames that must deoptimize when control returns to them: (frame pointer, return address).
-    pub(crate) patched_returns: Vec<(usize, usize)>,
+    /// Compiled frames that must deoptimize when control returns to them: the return address by frame pointer.
+    pub(crate) patched_returns: BTreeMap<usize, usize>,
     pub(crate) mover: crate::stack::movable::Mover,
     /// While set, allocation fails at once: the heap has just been found full.
     pub(crate) is_making_out_of_memory: bool,
@@ -117,6 +122,7 @@ const _: () = {
     assert!(offset_of!(Thread, carrier_thread) == layout::CARRIER_THREAD as usize);
     assert!(offset_of!(Thread, scoped_value_cache) == layout::SCOPED_VALUE_CACHE as usize);
     assert!(offset_of!(Thread, card_sink) == layout::CARD_SINK as usize);
+    assert!(offset_of!(Thread, samplers) == layout::SAMPLERS as usize);
 };
 
 /// Compiled code may check for null by faulting, and C may have started the thread with every signal blocked.
@@ -130,6 +136,21 @@ fn accept_faults() {
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, std::ptr::null_mut());
     }
 }
+
+/// The lowest address of the calling OS thread's stack.
+pub fn stack_bottom() -> Option<usize> {
+    let (mut attributes, mut bottom, mut size) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only once they have been filled.
+    unsafe {
+        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then(|| {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            bottom as usize
+        })
+    }
+}
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
@@ -146,6 +167,9 @@ impl Thread {
     /// [`NATIVE_STACK_RESERVE`] besides.
     pub fn attach(peer: Arc<Peer>, stack_size: usize) -> std::io::Result<&'static mut Thread> {
         assert!(CURRENT.get().is_null(), "this thread is already attached");
+        if IS_EXITING.load(Ordering::Relaxed) {
+            return Err(std::io::Error::other("the process is ending"));
+        }
         accept_faults();
         let interpreter = InterpreterStack::new(stack_size)?;
         let native_limit = crate::arch::stack_pointer() - stack_size;
@@ -173,13 +197,14 @@ impl Thread {
             carrier_thread: 0,
             scoped_value_cache: 0,
             card_sink: 0,
+            samplers: [0; _],
             interpreter,
             native_handles: handles.mark(),
             jni: JniState::default(),
             carrier: Default::default(),
             handles,
             native_limit,
-            patched_returns: Vec::new(),
+            patched_returns: BTreeMap::new(),
             mover: Default::default(),
             is_making_out_of_memory: false,
             allocates_quietly: false,
@@ -228,21 +253,6 @@ impl Thread {
 
     pub fn allocated_bytes(&self) -> u64 {
         self.tlab.allocated_bytes()
-    }
-
-    /// Makes the hashes from here on independent of how many have been given out.
-    pub fn restart_hashes(&self) {
-        self.hash_seed.set(0x2545_f491);
-    }
-
-    /// A fresh identity hash: never 0, and narrow enough for the lock word.
-    pub(crate) fn next_hash(&self) -> u32 {
-        let mut seed = self.hash_seed.get();
-        seed ^= seed << 13;
-        seed ^= seed >> 17;
-        seed ^= seed << 5;
-        self.hash_seed.set(seed);
-        (seed >> lock::TAG_BITS).max(1)
     }
 
     /// Visits each reference that the thread holds outside its frames.

@@ -1,19 +1,21 @@
-//! Object locks, `wait` and `notify`, and identity hashes, which share the lock word.
+//! Object locks, `wait` and `notify`. Locks share the lock word with identity [hashes](hash).
 //!
 //! A lock starts [biased](super::bias) or thin: the word names its owner. It inflates to a [`Monitor`] when it is contended,
-//! waited on, nested deeply, or needs a hash at the same time. Only taking a free word needs an atomic instruction:
-//! a held one is its owner's, and another thread inflates it in a handshake. Collections deflate idle monitors.
+//! waited on, nested deeply, or its object has a hash. Only taking a free word needs an atomic instruction:
+//! a held one is its owner's, and another thread inflates it in a handshake. Idle monitors are deflated by
+//! each collection, and in a pause of their own when they have become many.
 
+mod hash;
 mod unmounted;
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rjit_abi::layout::lock::{
     BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
@@ -45,7 +47,8 @@ struct Monitor {
     /// Blocked threads queue here, and only the first awaits `released`. So nobody is woken while that one is awake.
     turnstile: Mutex<()>,
     released: Event,
-    waiters: Mutex<Waiters>,
+    /// Most monitors never have any.
+    waiters: OnceLock<Box<Mutex<Waiters>>>,
     /// Weak, since a virtual thread may be collected with its locks. Every user of the monitor holds the object.
     object: Root,
 }
@@ -58,7 +61,15 @@ struct Waiters {
     unmounted: unmounted::Queues,
 }
 
-static MONITORS: Mutex<Vec<&'static Monitor>> = Mutex::new(Vec::new());
+struct Monitors {
+    all: Vec<&'static Monitor>,
+    /// The number at which the idle ones are deflated, if no collection comes first.
+    limit: usize,
+}
+
+const LEAST_LIMIT: usize = 64 << 10;
+
+static MONITORS: Mutex<Monitors> = Mutex::new(Monitors { all: Vec::new(), limit: LEAST_LIMIT });
 
 impl Drop for Monitor {
     fn drop(&mut self) {
@@ -79,7 +90,7 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
         }
         let holder = |word| (word & TAG_MASK == THIN).then(|| protocol::owner(word));
         if holder(word).is_none_or(|holder| holder == thread.owner_index()) {
-            try_inflate(object, word);
+            try_inflate(thread, object, word);
             continue;
         }
         let same_holder = || Some(LockWord(object.lock_word()).read()).filter(|&now| holder(now) == holder(word));
@@ -87,15 +98,15 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> &'static Monitor {
         thread.handshake(
             holder(word),
             || same_holder().is_some(),
-            || {
-                same_holder().inspect(|&word| try_inflate(object, word));
+            |_| {
+                same_holder().inspect(|&word| try_inflate(thread, object, word));
             },
         );
     }
 }
 
 /// Gives the object a monitor, unless its word has changed. If `word` is held, its owner is the caller or is stopped.
-fn try_inflate(object: Obj<'_>, word: u32) {
+fn try_inflate(thread: &Thread, object: Obj<'_>, word: u32) {
     let is_held = word & TAG_MASK == THIN;
     let monitor = metadata::allocate(Monitor {
         word: AtomicU32::new(if is_held { word & !RECURSION_MASK } else { 0 }),
@@ -105,14 +116,21 @@ fn try_inflate(object: Obj<'_>, word: u32) {
         spin_rounds: AtomicU32::new(THIN_SPIN_ROUNDS),
         turnstile: Mutex::new(()),
         released: Event::default(),
-        waiters: Mutex::default(),
+        waiters: OnceLock::new(),
         object: Root::new(object.address(), RootKind::Weak),
     });
     if is_held {
         monitor.set_recursion((word & RECURSION_MASK) / RECURSION_ONE);
     }
     if LockWord(object.lock_word()).replace(word, metadata::address_of(monitor) | INFLATED) {
-        MONITORS.lock().push(monitor);
+        // Monitors say nothing about how many classes there are.
+        metadata::charge(-(size_of::<Monitor>() as isize));
+        let mut monitors = MONITORS.lock();
+        monitors.all.push(monitor);
+        if monitors.all.len() >= monitors.limit {
+            monitors.limit *= 2;
+            thread.request_deflation();
+        }
     } else {
         // SAFETY: the monitor was never published.
         unsafe { metadata::free(monitor) };
@@ -121,7 +139,8 @@ fn try_inflate(object: Obj<'_>, word: u32) {
 
 /// Turns every idle monitor back into a plain word. The world is stopped.
 pub(crate) fn deflate_idle(thread: &Thread) {
-    MONITORS.lock().retain(|monitor| {
+    let mut monitors = MONITORS.lock();
+    monitors.all.retain(|monitor| {
         let is_busy = monitor.users.load(Relaxed) != 0 || monitor.word().is_held() && monitor.object.peek() != 0;
         if !is_busy {
             if let Some(object) = thread.rooted(monitor.object) {
@@ -129,9 +148,11 @@ pub(crate) fn deflate_idle(thread: &Thread) {
             }
             // SAFETY: no word names the monitor now, and a stopped thread holds one only as a user.
             unsafe { metadata::free(*monitor) };
+            metadata::charge(size_of::<Monitor>() as isize);
         }
         is_busy
     });
+    monitors.limit = LEAST_LIMIT.max(2 * monitors.all.len());
 }
 
 /// Tries `attempt` up to `rounds` times, after ever longer waits.
@@ -145,6 +166,10 @@ fn spin(rounds: u32, attempt: impl Fn() -> bool) -> bool {
 impl Monitor {
     fn word(&self) -> MonitorWord<'_> {
         MonitorWord(&self.word)
+    }
+
+    fn waiters(&self) -> MutexGuard<'_, Waiters> {
+        self.waiters.get_or_init(Box::default).lock()
     }
 
     fn try_enter(&self, thread: &Thread) -> bool {
@@ -204,7 +229,7 @@ impl Monitor {
     /// The caller is the owner, and has left all but its first entry.
     fn release(&self) {
         let next = self.word().has(MonitorWord::NOTIFIED).then(|| {
-            let notified = &mut self.waiters.lock().notified;
+            let notified = &mut self.waiters().notified;
             if notified.len() <= 1 {
                 self.word().lower(MonitorWord::NOTIFIED);
             }
@@ -338,7 +363,7 @@ impl Thread {
         peer.awaited_monitor.store(metadata::address_of(monitor), Relaxed);
         peer.waited_count.fetch_add(1, Relaxed);
         peer.set_status(self, if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
-        monitor.waiters.lock().waiting.push_back(Arc::clone(&peer));
+        monitor.waiters().waiting.push_back(Arc::clone(&peer));
         let recursion = monitor.recursion.swap(0, Relaxed);
         monitor.release();
 
@@ -348,11 +373,11 @@ impl Thread {
                 let is_woken = peer.wakeup.wait(deadline);
                 // Those who were notified with this thread must not wait until a debugger lets it go.
                 if peer.is_suspended() {
-                    monitor.waiters.lock().notified.iter().for_each(|other| other.wakeup.set());
+                    monitor.waiters().notified.iter().for_each(|other| other.wakeup.set());
                 }
                 is_woken
             });
-            let mut waiters = monitor.waiters.lock();
+            let mut waiters = monitor.waiters();
             let Some(index) = position(&waiters.waiting) else {
                 position(&waiters.notified).and_then(|index| waiters.notified.remove(index));
                 break true;
@@ -381,7 +406,7 @@ impl Thread {
         self.check_owner(object)?;
         // A lock that is still thin has no waiters.
         let Some(monitor) = monitor_of(object.get(self).lock_word().load(Acquire)) else { return Ok(()) };
-        let waiters = &mut *monitor.waiters.lock();
+        let waiters = &mut *monitor.waiters();
         monitor.notify_unmounted(self, &mut waiters.unmounted, count.saturating_sub(waiters.waiting.len()));
         for peer in waiters.waiting.drain(..count.min(waiters.waiting.len())) {
             peer.set_status(self, Status::Blocked);
@@ -389,37 +414,5 @@ impl Thread {
             monitor.word().raise(MonitorWord::NOTIFIED);
         }
         Ok(())
-    }
-
-    /// The identity hash, or 0 if none has been asked for yet.
-    pub fn existing_hash(&self, object: Obj<'_>) -> u32 {
-        match self.unbiased_word(object) {
-            word if word & TAG_MASK == UNLOCKED => word >> TAG_BITS,
-            word => monitor_of(word).map_or(0, |monitor| monitor.hash.load(Relaxed)),
-        }
-    }
-
-    /// Gives an object the hash that it had in an earlier run. Returns false if it is locked or has another.
-    pub fn restore_hash(&self, object: Obj<'_>, hash: u32) -> bool {
-        let word = hash << TAG_BITS;
-        self.unbiased_word(object) == word || object.lock_word().compare_exchange(0, word, Relaxed, Relaxed).is_ok()
-    }
-
-    pub fn identity_hash(&self, object: Obj<'_>) -> i32 {
-        loop {
-            let word = self.unbiased_word(object);
-            if word == 0 {
-                // Whether this or another thread wins, the next round reads the outcome.
-                let _ = object.lock_word().compare_exchange(0, self.next_hash() << TAG_BITS, Relaxed, Relaxed);
-            } else if word & TAG_MASK == UNLOCKED {
-                return (word >> TAG_BITS) as i32;
-            } else {
-                let hash = &inflate(self, object).hash;
-                if hash.load(Relaxed) == 0 {
-                    let _ = hash.compare_exchange(0, self.next_hash(), Relaxed, Relaxed);
-                }
-                return hash.load(Relaxed) as i32;
-            }
-        }
     }
 }

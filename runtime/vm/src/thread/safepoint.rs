@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::Peer;
 use super::protocol::{HANDSHAKING, IN_C, RUNNING, STOPPED, Signals, await_all};
-use crate::object::Global;
-use crate::{Obj, Thread};
+use crate::Thread;
 
 /// The bits of the poll word.
 const WORLD: u32 = 1;
@@ -23,7 +23,8 @@ const HANDSHAKE: u32 = 2;
 const SAMPLE: u32 = 4;
 const SUSPENSION: u32 = 8;
 /// It stays set past the safepoints that cannot throw.
-const DEFERRED_ERROR: u32 = 16;
+pub(super) const DEFERRED_ERROR: u32 = 16;
+const DEFLATION: u32 = 32;
 
 struct Registered(NonNull<Thread>);
 
@@ -122,7 +123,7 @@ impl Drop for World {
 
 impl Thread {
     #[inline(always)]
-    fn signals(&self) -> Signals<'_> {
+    pub(super) fn signals(&self) -> Signals<'_> {
         Signals { state: &self.state, poll: &self.poll }
     }
 
@@ -143,9 +144,23 @@ impl Thread {
         operation(self, &mut World { threads })
     }
 
-    /// Runs `operation` while the thread with this index, or without one every thread, runs no Java.
+    /// Ends the process as C's `exit` does, whose handlers find every thread stopped and this one not attached.
+    pub fn exit_process(&mut self, status: i32) -> ! {
+        self.stop_the_world(|_, _| {
+            super::CURRENT.set(std::ptr::null_mut());
+            super::IS_EXITING.store(true, Relaxed);
+            std::process::exit(status)
+        })
+    }
+
+    /// Runs `operation` while the thread with this index, or without one every thread, runs no Java. It is given the first.
     /// For the caller this is no safepoint. Nothing happens unless `is_needed` once earlier handshakes are over.
-    pub(super) fn handshake(&self, index: Option<u32>, is_needed: impl FnOnce() -> bool, operation: impl FnOnce()) {
+    pub(super) fn handshake(
+        &self,
+        index: Option<u32>,
+        is_needed: impl FnOnce() -> bool,
+        operation: impl FnOnce(Option<&Thread>),
+    ) {
         self.signals().pause(HANDSHAKING);
         let threads = BY_INDEX.lock();
         if !is_needed() {
@@ -158,15 +173,22 @@ impl Thread {
         let targets = || chosen.iter().flatten().map(|target| unsafe { target.0.as_ref() });
         targets().for_each(|target| target.request(HANDSHAKE));
         await_all(targets().map(Thread::signals), |state| state != RUNNING, back_off);
-        operation();
+        operation(targets().next());
         for target in targets() {
             target.signals().withdraw(HANDSHAKE);
         }
         self.signals().resume();
     }
 
+    /// What another platform thread has allocated, unless it has ended.
+    pub fn allocated_bytes_of(&self, peer: &Peer) -> Option<u64> {
+        let mut bytes = None;
+        self.handshake(Some(peer.index()), || true, |other| bytes = other.map(Thread::allocated_bytes));
+        bytes
+    }
+
     /// Loops read the poll word, and method entries only the limits.
-    fn request(&self, reason: u32) {
+    pub(super) fn request(&self, reason: u32) {
         self.signals().request(reason);
         self.stack_limit.store(usize::MAX, SeqCst);
         self.interpreter_limit.store(0, SeqCst);
@@ -181,30 +203,9 @@ impl Thread {
         self.poll();
     }
 
-    /// Makes the next method entry, back edge or wait throw. The thread is stopped, or is the caller, which may be
-    /// a signal handler.
-    pub fn defer_error(&self, throw: fn(&mut Thread) -> crate::Thrown) {
-        self.deferred_error.set(Some(throw));
-        self.request(DEFERRED_ERROR);
-    }
-
-    pub(crate) fn take_deferred_error(&self) -> Option<super::Throw> {
-        self.deferred_error.take().inspect(|_| self.signals().withdraw(DEFERRED_ERROR))
-    }
-
-    #[inline]
-    pub(crate) fn throw_deferred_error(&mut self) -> crate::JResult<()> {
-        self.take_deferred_error().map_or(Ok(()), |throw| Err(throw(self)))
-    }
-
-    /// As `Thread.stop` does, for a thread that is stopped.
-    pub fn send_exception(&self, exception: Obj<'_>) {
-        *self.peer().sent_exception.lock() = Some(Global::new(exception));
-        self.defer_error(|thread| {
-            let sent = thread.peer().sent_exception.lock().take().expect("it was sent with the request");
-            thread.throw_object(sent.handle())
-        });
-        self.peer().interrupt();
+    /// Makes the thread stop the world at its next safepoint, to deflate idle monitors.
+    pub(super) fn request_deflation(&self) {
+        self.request(DEFLATION);
     }
 
     /// Makes the thread show itself to the watcher at its next safepoint. A signal handler may call this.
@@ -269,7 +270,12 @@ impl Thread {
         // SAFETY: the place is this thread's own.
         let errno = unsafe { *libc::__errno_location() };
         while let requests @ 1.. = self.signals().requests() & !DEFERRED_ERROR {
-            if requests == SAMPLE {
+            if requests & DEFLATION != 0 {
+                self.signals().withdraw(DEFLATION);
+                crate::counters::MONITOR_DEFLATIONS.add(1);
+                self.stop_the_world(|thread, _| super::monitor::deflate_idle(thread));
+                continue;
+            } else if requests == SAMPLE {
                 self.signals().withdraw(SAMPLE);
                 crate::watcher::WATCHER.get().inspect(|watcher| watcher.sample(self));
                 continue;

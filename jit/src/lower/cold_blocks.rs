@@ -9,7 +9,7 @@ const COLD: f32 = 0.004;
 /// So is a branch's side that gets less than this share, both of the branch and of its loop or method.
 const UNLIKELY: f32 = 0.15;
 
-pub fn cold_blocks(graph: &Graph, cfg: &Cfg) -> EntitySet<Block> {
+pub fn find(graph: &Graph, cfg: &Cfg) -> EntitySet<Block> {
     let mut cold = EntitySet::with_capacity(graph.blocks.len());
     for &block in &cfg.order[1..] {
         let around = cfg.loop_index(block).map_or(Block::ENTRY, |index| cfg.loops[index].header);

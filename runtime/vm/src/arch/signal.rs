@@ -1,4 +1,4 @@
-//! What depends on the processor.
+//! The registers of the code that a signal interrupted.
 
 use std::ffi::c_void;
 

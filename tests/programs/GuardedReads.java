@@ -1,0 +1,49 @@
+// flags: -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,java.util.concurrent.CopyOnWriteArrayList::resetLock
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** Reads that the compiler must not move above the test that makes them safe, or keep past a call that changes them. */
+public class GuardedReads extends Check {
+    abstract static class Base { abstract int size(); }
+    abstract static class Holder extends Base {
+        int[] data = new int[3];
+        @Override int size() { return data.length; }
+    }
+    static class First extends Holder {}
+    static class Second extends Holder {}
+    static class Stranger extends Base {
+        int count = 1000;
+        @Override int size() { return 7; }
+    }
+
+    /** Two classes inherit the method, so the bet is on the method and not on a class. */
+    static int sizes(Base base, int[] flags) {
+        int sum = 0;
+        for (int flag : flags) if (flag > 0) sum += base.size();
+        return sum;
+    }
+
+    @SuppressWarnings("unchecked")
+    static Object emptiedCopy(CopyOnWriteArrayList<String> list) {
+        var copy = (CopyOnWriteArrayList<String>) list.clone();
+        copy.clear();
+        return copy;
+    }
+
+    public static void main(String[] args) throws Exception {
+        Base stranger = new Stranger();
+        Base[] holders = {new First(), new Second()};
+        int[] flags = new int[20];
+        for (int i = 0; i < flags.length; i += 2) flags[i] = 1;
+        long sum = 0;
+        for (int i = 0; i < 30_000; i++) sum += sizes(holders[i & 1], flags);
+        show("another override", sum, sizes(stranger, flags));
+
+        var list = new CopyOnWriteArrayList<>(new String[] {"a"});
+        for (int i = 0; i < 20_000; i++) emptiedCopy(list);
+        list.replaceAll(element -> {
+            Thread other = start(() -> emptiedCopy(list));
+            attempt("a copy has a lock of its own", () -> { other.join(20_000); return other.getState(); });
+            return element;
+        });
+    }
+}
