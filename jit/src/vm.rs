@@ -48,6 +48,10 @@ pub enum Storage {
 }
 
 impl Storage {
+    pub fn of(java_type: rjit_classfile::JavaType) -> Self {
+        Self::from_descriptor(java_type.letter()).expect("nothing holds a void")
+    }
+
     /// Reads the first byte of a field descriptor. `V` gives `None`.
     pub fn from_descriptor(first: u8) -> Option<Self> {
         Some(match first {

@@ -4,6 +4,16 @@ import java.nio.channels.FileChannel;
 
 /** An access beyond the end of a mapped file throws, and does not crash. */
 public class TruncatedFile extends Check {
+    static void readOften(MappedByteBuffer mapped) {
+        for (int i = 0; i < 2000; i++) {
+            try {
+                mapped.getLong(5000);
+            } catch (InternalError expected) {
+                continue;
+            }
+        }
+    }
+
     /** The error may come a little after the access, so each try goes on for a while. */
     public static void main(String[] args) throws Exception {
         File path = File.createTempFile("mapped", null);
@@ -12,16 +22,11 @@ public class TruncatedFile extends Check {
             file.setLength(0);
             failure("reading a truncated file", () -> { mapped.getLong(5000); Thread.sleep(1); file.length(); });
             failure("copying from it", () -> { mapped.get(new byte[1 << 16]); Thread.sleep(1); file.length(); });
-            inParallel(2, () -> {
-                for (int i = 0; i < 2000; i++) {
-                    try {
-                        mapped.getLong(5000);
-                        file.length();
-                    } catch (InternalError expected) {
-                        // A thread may also read the other's stand-in page, so only surviving counts.
-                    }
-                }
-            });
+            // Only surviving counts: the error may come anywhere in these threads, or a read may meet the other's zeros.
+            Thread.setDefaultUncaughtExceptionHandler((thread, error) -> {});
+            Thread[] readers = new Thread[2];
+            for (int i = 0; i < readers.length; i++) (readers[i] = new Thread(() -> readOften(mapped))).start();
+            for (Thread reader : readers) reader.join();
             file.seek(5000);
             file.writeLong(7);
             show("once it has grown again", mapped.getLong(5000));

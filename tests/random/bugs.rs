@@ -32,7 +32,7 @@ pub const BUGS: &[Bug] = bugs! {
         "self.bet_on(is_class, Reason::TypeProfile)?;" => "if !BUG { @ }",
     "hierarchy-is-not-watched" in "build/calls.rs":
         "vm.sole_target(it, call.method)" => "if BUG && vm.method(call.method).name == \"locked\" { vm.select(it, call.method) } else { @ }",
-    "peeling-forgets-its-locals" in "build/control.rs":
+    "peeling-forgets-its-locals" in "build/loops.rs":
         "Feature::PeelLoops);\n            iterate(self)?;" => "Feature::PeelLoops); let before = self.frame.slots.clone(); iterate(self)?; if BUG { self.frame.slots = before; }",
     "intrinsic-rotates-backwards" in "build/intrinsics/numbers.rs":
         "self.folder.unary(Unary::Negate, args[1])" => "if BUG { args[1] } else { @ }",

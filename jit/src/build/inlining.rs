@@ -12,7 +12,7 @@ use super::calls::Site;
 use super::frame::Frame;
 use super::plan::Plan;
 use super::{Builder, Scope, Step, Stop, settle};
-use crate::ir::{Bet, Op, Sampler, Value};
+use crate::ir::{Bet, Sampler, Value};
 use crate::request::Feature;
 use crate::vm::MethodId;
 
@@ -66,7 +66,7 @@ impl<'a> Builder<'a> {
 
         let frequency = self.frequency() / self.loop_discount;
         let is_helpful = |&arg: &Value| match self.folder.graph[arg].op {
-            Op::New(_) | Op::NewArray(_) | Op::Box { .. } => true,
+            op if op.allocates() => true,
             _ => self.folder.as_object(arg).is_some() && self.folder.component(arg).is_none() && info.force_inline,
         };
         let has_helpful_argument = args.iter().any(is_helpful);

@@ -1,16 +1,12 @@
 //! What each bytecode does.
 
 use rjit_abi::call::Helper;
-use rjit_classfile::{BinaryOp, Decoded, Instruction, JavaType};
+use rjit_classfile::{BinaryOp, Decoded, Instruction};
 
 use super::{Builder, Step};
 use crate::ir::{Args, Binary, Condition, Kind, Op, Test, Type, Unary, Value};
 use crate::output::Leaf;
 use crate::vm::{Constant, Storage};
-
-pub(super) fn storage_of(ty: JavaType) -> Storage {
-    Storage::from_descriptor(ty.letter()).expect("no bytecode has a void operand")
-}
 
 impl Builder<'_> {
     pub(super) fn parse(&mut self, Decoded { next, instruction, .. }: Decoded) -> Step {
@@ -50,7 +46,7 @@ impl Builder<'_> {
                 self.folder.unary(Unary::Negate, operand)
             }
             Convert(from, to) => {
-                let (operand, storage) = (self.frame.pop(from), storage_of(to));
+                let (operand, storage) = (self.frame.pop(from), Storage::of(to));
                 let converted = self.folder.unary(Unary::Convert(storage.kind()), operand);
                 self.folder.narrow(storage, converted)
             }
@@ -77,8 +73,8 @@ impl Builder<'_> {
             GetField(index) => self.get_field(index, false)?,
             PutStatic(index) => return self.put_field(index, true),
             PutField(index) => return self.put_field(index, false),
-            ArrayLoad(element) => self.load_element(storage_of(element))?,
-            ArrayStore(element) => return self.store_element(storage_of(element)),
+            ArrayLoad(element) => self.load_element(Storage::of(element))?,
+            ArrayStore(element) => return self.store_element(Storage::of(element)),
             ArrayLength => {
                 let array = self.pop_object()?;
                 self.folder.array_length(array)

@@ -116,7 +116,7 @@ impl Graph {
             for &inst in cfg.order.iter().flat_map(|&block| &graph.blocks[block].insts) {
                 let (at, frequency) = (journal.spot_of(inst), graph.blocks[graph[inst].block].frequency);
                 match graph[inst].op {
-                    Op::New(_) | Op::NewArray(_) | Op::Box { .. } => {
+                    op if op.allocates() => {
                         let class = graph[inst].ty.exact_class();
                         journal.allocations.push(inst);
                         let note = AllocationNote { at, class, frequency, remaining: 0.0, escape: None };

@@ -346,6 +346,10 @@ impl Op {
             _ => matches!(self, Store(_) | Atomic(..) | MonitorEnter | MonitorExit | Call | Runtime(_) | VectorLoop(_)),
         }
     }
+
+    pub fn allocates(self) -> bool {
+        matches!(self, Op::New(_) | Op::NewArray(_) | Op::Box { .. })
+    }
 }
 
 impl Leaf {

@@ -4,13 +4,12 @@
 
 use std::ops::Range;
 
-use hashbrown::HashTable;
 use rjit_abi::layout::object::{ARRAY_ELEMENTS, ARRAY_LENGTH};
 
 use crate::bitmap::Bitmap;
 use crate::object::Object;
 use crate::region::RegionId;
-use crate::{Root, RootKind, load_reference, store_reference};
+use crate::{WeakTable, load_reference, store_reference};
 
 /// The class `java.lang.String`, and the offset of its `value`.
 #[derive(Clone, Copy, Debug)]
@@ -21,12 +20,7 @@ pub struct StringLayout {
 
 #[derive(Default)]
 pub(crate) struct Deduplicator {
-    /// Each array with the hash of its bytes.
-    arrays: HashTable<(u32, Root)>,
-}
-
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    arrays: WeakTable,
 }
 
 /// # Safety
@@ -64,20 +58,11 @@ impl Deduplicator {
             }
             let hash = xxhash_rust::xxh3::xxh3_64(bytes(array)) as u32;
             let is_equal = |other: usize| other == array || (other != 0 && bytes(other) == bytes(array));
-            match self.arrays.find(spread(hash), |&(other_hash, root)| other_hash == hash && is_equal(root.peek())) {
-                Some((_, root)) if root.peek() == array => {}
-                Some((_, root)) => store_reference(slot, root.get()),
-                None => self.add(hash, array),
+            match self.arrays.find(hash, |root| is_equal(root.peek())) {
+                Some(root) if root.peek() == array => {}
+                Some(root) => store_reference(slot, root.get()),
+                None => self.arrays.insert(hash, array),
             }
         }
-    }
-
-    fn add(&mut self, hash: u32, array: usize) {
-        let rehash = |&(hash, _): &(u32, Root)| spread(hash);
-        if self.arrays.len() == self.arrays.capacity() {
-            self.arrays.extract_if(|(_, root)| root.peek() == 0).for_each(|(_, root)| root.free());
-            self.arrays.reserve(self.arrays.len() / 2, rehash);
-        }
-        self.arrays.insert_unique(spread(hash), (hash, Root::new(array, RootKind::Weak)), rehash);
     }
 }

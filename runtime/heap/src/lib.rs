@@ -5,7 +5,7 @@
 //! - What to do and when: `collector` and `sizing`.
 //! - Copying: `young` drives `evacuate`, which finds old slots through `old_scan`.
 //! - The old generation: `mark`, then `compact` in a pause, or `concurrent`, `snapshot` and `mixed` beside the program.
-//! - Shared by all of them: `references`, `tracing`, `gang`, `deduplicate` and `verify`.
+//! - Shared by all of them: `references`, `tracing`, `gang`, `deduplicate`, `weak_table` and `verify`.
 
 mod access;
 mod bitmap;
@@ -36,6 +36,7 @@ mod space;
 mod tlab;
 mod tracing;
 mod verify;
+mod weak_table;
 mod young;
 
 pub use access::{
@@ -56,3 +57,4 @@ pub use root::{Root, RootKind};
 pub use shape::{InstanceKind, Shape, Strength};
 pub use snapshot::keep_alive;
 pub use tlab::Tlab;
+pub use weak_table::WeakTable;

@@ -23,7 +23,9 @@ use crate::arch::{INTEGER_REGISTERS, Returned, call_c};
 use crate::{Env, Ref};
 
 /// The words for what came in integer registers, and for the class. Of 255 arguments, none spills that far.
-const FIRST_INTEGER: usize = ARGUMENT_COUNT - INTEGER_ARGUMENTS;
+/// A byte can name each.
+const FIRST_INTEGER: usize = 256 - INTEGER_ARGUMENTS;
+const _: () = assert!(FIRST_INTEGER + INTEGER_ARGUMENTS <= ARGUMENT_COUNT);
 const CLASS: usize = FIRST_INTEGER - 1;
 /// C's integer registers after the one that carries the environment.
 const REGISTERS: usize = INTEGER_REGISTERS - 1;

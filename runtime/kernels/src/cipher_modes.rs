@@ -5,7 +5,7 @@ use aes::cipher::{
     BlockCipherDecrypt, BlockCipherEncrypt, BlockModeDecrypt, BlockModeEncrypt, BlockSizeUser, InnerIvInit, KeyInit,
     StreamCipherCore,
 };
-use aes::{Aes128, Aes192, Aes256, Block};
+use aes::{Aes128Dec, Aes128Enc, Aes192Dec, Aes192Enc, Aes256Dec, Aes256Enc, Block};
 use ctr::CtrCore;
 use ctr::flavors::Ctr128BE;
 use rjit_vm::known::{KnownField, Reference};
@@ -27,14 +27,16 @@ known_fields! {
 
 /// Evaluates `$body` with the mode's cipher, or declines if that is not AES.
 macro_rules! with_aes {
-    ($mode:expr, |$cipher:ident| $body:expr) => {{
+    (encrypting $($rest:tt)*) => { with_aes!([Aes128Enc Aes192Enc Aes256Enc] $($rest)*) };
+    (decrypting $($rest:tt)*) => { with_aes!([Aes128Dec Aes192Dec Aes256Dec] $($rest)*) };
+    ([$short:ident $middle:ident $long:ident] $mode:expr, |$cipher:ident| $body:expr) => {{
         let inner =
             $mode.reference(&CIPHER).filter(|it| it.class().is_boot_class("com/sun/crypto/provider/AESCrypt"))?;
         let key = Data::of(inner.reference(&KEY)?)?.all::<u8>();
         match key.len() {
-            16 => Aes128::new_from_slice(key).ok().and_then(|$cipher| $body),
-            24 => Aes192::new_from_slice(key).ok().and_then(|$cipher| $body),
-            _ => Aes256::new_from_slice(key).ok().and_then(|$cipher| $body),
+            16 => $short::new_from_slice(key).ok().and_then(|$cipher| $body),
+            24 => $middle::new_from_slice(key).ok().and_then(|$cipher| $body),
+            _ => $long::new_from_slice(key).ok().and_then(|$cipher| $body),
         }
     }};
 }
@@ -59,54 +61,49 @@ fn staged<'gc>(source: Data<'gc>, from: usize, count: usize, target: Data<'gc>, 
     Some(&mut all[to..to + count])
 }
 
-pub fn separate<const ENCRYPTS: bool>(
-    mode: Obj,
-    source: Data,
-    from: usize,
-    count: usize,
-    target: Data,
-    to: usize,
-) -> Option<i32> {
-    count.is_multiple_of(BLOCK).then_some(())?;
-    with_aes!(mode, |cipher| {
-        let blocks = Block::slice_as_chunks_mut(staged(source, from, count, target, to)?).0;
-        if ENCRYPTS {
-            cipher.encrypt_blocks(blocks)
-        } else {
-            cipher.decrypt_blocks(blocks)
-        }
+/// As [`staged`], for one or more whole blocks.
+fn blocks<'gc>(source: Data<'gc>, from: usize, count: usize, target: Data<'gc>, to: usize) -> Option<&'gc mut [Block]> {
+    (count != 0 && count.is_multiple_of(BLOCK)).then_some(())?;
+    Some(Block::slice_as_chunks_mut(staged(source, from, count, target, to)?).0)
+}
+
+pub fn encrypt_ecb(mode: Obj, source: Data, from: usize, count: usize, target: Data, to: usize) -> Option<i32> {
+    with_aes!(encrypting mode, |cipher| {
+        cipher.encrypt_blocks(blocks(source, from, count, target, to)?);
         Some(count as i32)
     })
 }
 
-pub fn chained<const ENCRYPTS: bool>(
-    mode: Obj,
-    source: Data,
-    from: usize,
-    count: usize,
-    target: Data,
-    to: usize,
-) -> Option<i32> {
-    (count != 0 && count.is_multiple_of(BLOCK)).then_some(())?;
-    with_aes!(mode, |cipher| {
-        let chain = state(mode, &CHAIN)?;
-        let blocks = Block::slice_as_chunks_mut(staged(source, from, count, target, to)?).0;
-        let last = blocks.len() - 1;
-        if ENCRYPTS {
-            cbc::Encryptor::inner_iv_init(cipher, chain).encrypt_blocks(blocks);
-            *chain = blocks[last];
-        } else {
-            cbc::Decryptor::inner_iv_init(cipher, &std::mem::replace(chain, blocks[last])).decrypt_blocks(blocks);
-        }
+pub fn decrypt_ecb(mode: Obj, source: Data, from: usize, count: usize, target: Data, to: usize) -> Option<i32> {
+    with_aes!(decrypting mode, |cipher| {
+        cipher.decrypt_blocks(blocks(source, from, count, target, to)?);
+        Some(count as i32)
+    })
+}
+
+pub fn encrypt_cbc(mode: Obj, source: Data, from: usize, count: usize, target: Data, to: usize) -> Option<i32> {
+    with_aes!(encrypting mode, |cipher| {
+        let (chain, blocks) = (state(mode, &CHAIN)?, blocks(source, from, count, target, to)?);
+        cbc::Encryptor::inner_iv_init(&cipher, chain).encrypt_blocks(blocks);
+        *chain = blocks[blocks.len() - 1];
+        Some(count as i32)
+    })
+}
+
+pub fn decrypt_cbc(mode: Obj, source: Data, from: usize, count: usize, target: Data, to: usize) -> Option<i32> {
+    with_aes!(decrypting mode, |cipher| {
+        let (chain, blocks) = (state(mode, &CHAIN)?, blocks(source, from, count, target, to)?);
+        let start = std::mem::replace(chain, blocks[blocks.len() - 1]);
+        cbc::Decryptor::inner_iv_init(&cipher, &start).decrypt_blocks(blocks);
         Some(count as i32)
     })
 }
 
 pub fn counter(mode: Obj, source: Data, from: usize, count: usize, target: Data, to: usize) -> Option<i32> {
-    with_aes!(mode, |cipher| {
+    with_aes!(encrypting mode, |cipher| {
         let (counter, stream) = (state(mode, &COUNTER)?, state(mode, &STREAM)?);
         let used = usize::try_from(mode.get(&USED)).ok().filter(|&used| used <= BLOCK)?;
-        mode.set(&USED, apply_stream(cipher, counter, stream, used, staged(source, from, count, target, to)?) as i32);
+        mode.set(&USED, apply_stream(&cipher, counter, stream, used, staged(source, from, count, target, to)?) as i32);
         Some(count as i32)
     })
 }

@@ -73,7 +73,7 @@ kernels! {
     }
     "java/lang/StringUTF16" {
         "hashCode" "([B)I" strings::hash_utf16;
-        "indexOfChar" "([BIII)I" strings::find_wide;
+        "indexOfChar" "([BIII)I" strings::find_wide_character;
         "indexOfUnsafe" "([BI[BII)I" strings::find_in_wide::<u16>;
         "indexOfLatin1Unsafe" "([BI[BII)I" strings::find_in_wide::<u8>;
         "compress" "([CI[BII)I" strings::compress::<0x100>;
@@ -128,12 +128,12 @@ kernels! {
     }
     "com/sun/crypto/provider/CounterMode" { "implCrypt" "([BII[BI)I" cipher_modes::counter; }
     "com/sun/crypto/provider/CipherBlockChaining" {
-        "implEncrypt" "([BII[BI)I" cipher_modes::chained::<true>;
-        "implDecrypt" "([BII[BI)I" cipher_modes::chained::<false>;
+        "implEncrypt" "([BII[BI)I" cipher_modes::encrypt_cbc;
+        "implDecrypt" "([BII[BI)I" cipher_modes::decrypt_cbc;
     }
     "com/sun/crypto/provider/ElectronicCodeBook" {
-        "implECBEncrypt" "([BII[BI)I" cipher_modes::separate::<true>;
-        "implECBDecrypt" "([BII[BI)I" cipher_modes::separate::<false>;
+        "implECBEncrypt" "([BII[BI)I" cipher_modes::encrypt_ecb;
+        "implECBDecrypt" "([BII[BI)I" cipher_modes::decrypt_ecb;
     }
     "com/sun/crypto/provider/GHASH" { "processBlocks" "([BII[J[J)V" ciphers::ghash; }
 }

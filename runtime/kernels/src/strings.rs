@@ -3,6 +3,7 @@
 use base64_simd::{Out, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use rjit_vm::Obj;
 use rjit_vm::object::Primitive;
+use smallvec::SmallVec;
 
 use crate::values::{Data, widely};
 
@@ -89,46 +90,60 @@ pub fn find_byte(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32
     Some(position(text, u8::try_from(wanted).ok()?, from, end)?.map_or(-1, |index| index as i32))
 }
 
+/// The first index from `from` on at which `wanted` stands within the first `length` bytes.
 #[inline(always)]
-pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, mut from: usize) -> Option<i32> {
+fn position_of_run(text: Data, length: usize, wanted: &[u8], mut from: usize) -> Option<Option<usize>> {
     /// Building a searcher costs about as much as this many false starts.
     const FALSE_STARTS: usize = 8;
-    let (all, wanted) = (text.read::<u8>(0, length)?, wanted.read::<u8>(0, wanted_length)?);
-    let ((&first, rest), end) = (wanted.split_first()?, (length + 1).saturating_sub(wanted_length));
+    let all = text.read::<u8>(0, length)?;
+    let ((&first, rest), end) = (wanted.split_first()?, (length + 1).saturating_sub(wanted.len()));
     for _ in 0..FALSE_STARTS {
-        let Some(index) = position(text, first, from.min(end), end)? else { return Some(-1) };
+        let Some(index) = position(text, first, from.min(end), end)? else { return Some(None) };
         if rest.iter().zip(&all[index + 1..]).all(|(a, b)| a == b) {
-            return Some(index as i32);
+            return Some(Some(index));
         }
         from = index + 1;
     }
-    Some(memchr::memmem::find(&all[from..], wanted).map_or(-1, |index| (from + index) as i32))
+    Some(memchr::memmem::find(&all[from..], wanted).map(|index| from + index))
 }
 
-/// The first place from `from` on where `wanted` stands in a text of wide characters.
 #[inline(always)]
-fn wide_position<T: Copy + Into<u16>>(text: &[u16], wanted: &[T], from: usize) -> Option<i32> {
-    /// So many places are tested at once, without branches, by the first and the last character.
-    const STEP: usize = 16;
-    let (first, last): (u16, u16) = ((*wanted.first()?).into(), (*wanted.last()?).into());
-    let (firsts, lasts) = (text.get(from..)?, text.get(from + wanted.len() - 1..)?);
-    let matches = |&index: &usize| wanted.iter().zip(&firsts[index..]).all(|(&a, &b)| a.into() == b);
-    let blocks = firsts.as_chunks::<STEP>().0.iter().zip(lasts.as_chunks::<STEP>().0);
-    for (index, (firsts, lasts)) in blocks.enumerate() {
-        let hits = firsts.iter().zip(lasts).fold(0, |hits, (&a, &b)| hits | u16::from((a == first) & (b == last)));
-        if hits != 0
-            && let Some(found) = (STEP * index..STEP * (index + 1)).find(matches)
-        {
-            return Some((from + found) as i32);
+pub fn find_bytes(text: Data, length: usize, wanted: Data, wanted_length: usize, from: usize) -> Option<i32> {
+    Some(position_of_run(text, length, wanted.read(0, wanted_length)?, from)?.map_or(-1, |index| index as i32))
+}
+
+/// The same among wide characters.
+#[inline(always)]
+fn find_wide<T: Copy + Into<u16>>(text: Data, length: usize, wanted: &[T], from: usize) -> Option<i32> {
+    /// Most searches end within so many places, before anything cleverer has paid.
+    const NEAR: usize = 24;
+    let (all, (&first, rest)) = (text.read::<u16>(0, length)?, wanted.split_first()?);
+    let end = (length + 1).saturating_sub(wanted.len());
+    let matches =
+        |&index: &usize| all[index] == first.into() && rest.iter().zip(&all[index + 1..]).all(|(&a, &b)| a.into() == b);
+    match (from..end.min(from + NEAR)).find(matches) {
+        None if from + NEAR < end => find_wide_as_bytes(text, length, wanted, from + NEAR),
+        found => Some(found.map_or(-1, |index| index as i32)),
+    }
+}
+
+#[inline(never)]
+fn find_wide_as_bytes<T: Copy + Into<u16>>(text: Data, length: usize, wanted: &[T], mut from: usize) -> Option<i32> {
+    let wanted: SmallVec<[u8; 2], 32> = wanted.iter().map(|&unit| unit.into().to_ne_bytes()).collect();
+    loop {
+        match position_of_run(text, 2 * length, wanted.as_flattened(), 2 * from)? {
+            Some(byte) if byte % 2 == 1 => from = byte / 2 + 1,
+            found => return Some(found.map_or(-1, |byte| (byte / 2) as i32)),
         }
     }
-    Some((lasts.len() / STEP * STEP..lasts.len()).find(matches).map_or(-1, |found| (from + found) as i32))
 }
 
-pub fn find_wide(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
-    wide_position(text.read(0, end)?, &[u16::try_from(wanted).ok()?], from)
+#[inline(always)]
+pub fn find_wide_character(text: Data, wanted: i32, from: usize, end: usize) -> Option<i32> {
+    find_wide(text, end, &[u16::try_from(wanted).ok()?], from)
 }
 
+#[inline(always)]
 pub fn find_in_wide<T: Primitive + Into<u16>>(
     text: Data,
     length: usize,
@@ -136,7 +151,7 @@ pub fn find_in_wide<T: Primitive + Into<u16>>(
     wanted_length: usize,
     from: usize,
 ) -> Option<i32> {
-    wide_position(text.read(0, length)?, wanted.read::<T>(0, wanted_length)?, from)
+    find_wide(text, length, wanted.read::<T>(0, wanted_length)?, from)
 }
 
 #[inline(always)]

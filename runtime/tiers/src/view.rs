@@ -6,7 +6,7 @@
 use std::io::Write;
 
 use rjit_abi::frames::Reason;
-use rjit_classfile::{Instruction, InvokeKind, JavaType, Kind, access};
+use rjit_classfile::{Instruction, InvokeKind, Kind, access};
 use rjit_jit::{
     At, Bytecode, Call, ClassId, ClassInfo, Constant, Dispatch, Field, MethodId, MethodInfo, ObjectId, Storage,
     TypeProfile, Vm,
@@ -44,10 +44,6 @@ fn constant_in(term: Term, kind: Kind) -> Option<Constant> {
     })
 }
 
-fn storage_of(java_type: JavaType) -> Storage {
-    Storage::from_descriptor(java_type.letter()).expect("nothing holds a void")
-}
-
 /// The compiler only prints names and compares them with the class library's, which are ASCII.
 fn text(name: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or("?")
@@ -78,7 +74,7 @@ impl Session<'_> {
             name: text(field.name()),
             descriptor: field.descriptor(),
             offset: field.offset(),
-            storage: storage_of(field.java_type()),
+            storage: Storage::of(field.java_type()),
             is_volatile: field.is_volatile(),
             is_final: field.is_final(),
             is_stable: field.is_stable(),
@@ -127,7 +123,7 @@ impl Vm for Session<'_> {
 
     fn class(&self, id: ClassId) -> ClassInfo<'_> {
         let class = self.class_at(id);
-        let component = class.component().map(|component| storage_of(component.java_type()));
+        let component = class.component().map(|component| Storage::of(component.java_type()));
         ClassInfo {
             name: text(class.name()),
             superclass: self.class_for(Question::Superclass, id),

@@ -156,7 +156,7 @@ impl Analysis<'_> {
             let (op, state, object) =
                 (self.graph[inst].op, self.graph[inst].state, self.graph[inst].args.first().copied());
             let path = &mut self.paths[block];
-            let allocates = matches!(op, Op::New(_) | Op::NewArray(_) | Op::Box { .. });
+            let allocates = op.allocates();
             if (allocates || matches!(op, Op::Checkpoint | Op::Guard(..))) && path.checkpoint != state {
                 (path.checkpoint, path.newer) = (state, Vec::new());
             }

@@ -1,13 +1,9 @@
 //! Objects, references to them, local frames and monitors.
 
-use rjit_vm::known::KnownClass;
 use rjit_vm::{Class, Global, Handle, JResult, Thread, errors, vm};
 
 use crate::invocation::{JAVA_VM, JavaVm, Out, versions};
 use crate::{Env, Ref, Status};
-
-static INSTANTIATION: KnownClass = KnownClass::new("java/lang/InstantiationException");
-static ILLEGAL_ACCESS: KnownClass = KnownClass::new("java/lang/IllegalAccessException");
 
 /// The most local references that one request may ask room for, as under HotSpot. There is no limit on making them.
 const MAX_CAPACITY: i32 = 65536;
@@ -24,10 +20,7 @@ pub extern "C" fn java_vm(_: Env, out: Out<&JavaVm>) -> i32 {
 /// The class, initialized. Throws unless it can have plain instances.
 pub fn instantiable(thread: &mut Thread, class: Ref) -> JResult<&'static Class> {
     let class = class.class(thread)?;
-    if class.is_mirror_class() || !class.is_instantiable() {
-        return Err(thread.throw(if class.is_mirror_class() { &ILLEGAL_ACCESS } else { &INSTANTIATION }, class));
-    }
-    class.initialize(thread).map(|()| class)
+    class.prepare_for_instances(thread).map(|()| class)
 }
 
 /// An instance on which no constructor has run.

@@ -1,12 +1,11 @@
 //! `Method.invoke` and `Constructor.newInstance`, until the class library generates an accessor.
 
-use rjit_vm::{Class, Handle, JResult, Method, Thread, Value, errors, known_classes, known_methods};
+use rjit_vm::{Class, Handle, JResult, Method, Thread, Value, errors, known_methods};
 use smallvec::SmallVec;
 
 use super::members::{method_of, parameter_types};
 use super::{throw_mismatch, unbox_as};
 
-known_classes!(INSTANTIATION = "java/lang/InstantiationException";);
 known_methods!(WRAP = "java/lang/reflect/InvocationTargetException" "<init>" "(Ljava/lang/Throwable;)V";);
 
 /// Checks and converts the arguments, calls, and wraps whatever the callee throws.
@@ -61,12 +60,7 @@ pub fn invoke(
 
 /// An instance of any class that can have one, on which no constructor has run.
 pub fn allocate(thread: &mut Thread, class: &'static Class) -> JResult<Handle> {
-    match class {
-        _ if class.is_primitive() => Err(thread.throw_bare(&INSTANTIATION)),
-        _ if !class.is_instantiable() => Err(thread.throw(&INSTANTIATION, class)),
-        _ if class.is_mirror_class() => Err(thread.throw_named("java/lang/IllegalAccessException", class)),
-        _ => class.initialize(thread).and_then(|()| thread.new_instance(class)),
-    }
+    class.prepare_for_instances(thread).and_then(|()| thread.new_instance(class))
 }
 
 pub fn new_instance(thread: &mut Thread, reflected: Handle, arguments: Option<Handle>) -> JResult<Handle> {

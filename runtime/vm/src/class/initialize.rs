@@ -174,6 +174,17 @@ impl Class {
         error.map_or_else(|thrown| thrown, |error| thread.throw_object(error))
     }
 
+    /// Initializes the class for reflection or JNI to make an instance. Throws unless it can have plain ones.
+    pub fn prepare_for_instances(&'static self, thread: &mut Thread) -> JResult<()> {
+        crate::known_classes!(INSTANTIATION = "java/lang/InstantiationException";);
+        match self {
+            _ if self.is_primitive() => Err(thread.throw_bare(&INSTANTIATION)),
+            _ if !self.is_instantiable() => Err(thread.throw(&INSTANTIATION, self)),
+            _ if self.is_mirror_class() => Err(thread.throw_named("java/lang/IllegalAccessException", self)),
+            _ => self.initialize(thread),
+        }
+    }
+
     /// An error with the cause's text and stack trace, which keeps none of its objects alive.
     fn summarize_failure(&self, thread: &mut Thread, cause: Handle) -> JResult<Handle> {
         known_methods! {

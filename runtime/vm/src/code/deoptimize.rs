@@ -9,7 +9,7 @@ use rjit_classfile::flow::{Blocks, Liveness};
 use rjit_classfile::{Instruction, JavaType};
 use smallvec::SmallVec;
 
-use crate::interpreter::activation::{self, Position};
+use crate::interpreter::activation::{self, ResumePoint};
 use crate::stack::CompiledFrame;
 use crate::{Handle, JResult, Method, Obj, Thread, Value, counters, vm};
 
@@ -52,10 +52,10 @@ pub(crate) extern "C" fn deoptimize_caller(thread: &mut Thread) {
         for (depth, scope) in scopes.iter().enumerate() {
             let [locals, stack, locks] = table.state_of(scope);
             let position = match frame.site.resume {
-                _ if depth + 1 < scopes.len() => Position::InCall,
-                Resume::Before => Position::Before,
-                Resume::After => Position::After(returned.map(|value| value.to_slot(thread))),
-                Resume::Entry => Position::Entry,
+                _ if depth + 1 < scopes.len() => ResumePoint::InCall,
+                Resume::Before => ResumePoint::Before,
+                Resume::After => ResumePoint::After(returned.map(|value| value.to_slot(thread))),
+                Resume::Entry => ResumePoint::Entry,
             };
             let values =
                 |locations: &[Location]| locations.iter().map(|&l| read(thread, l)).collect::<SmallVec<u64, 16>>();

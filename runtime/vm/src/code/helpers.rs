@@ -13,6 +13,8 @@ pub(crate) extern "C" fn run(thread: &mut Thread, helper: Helper) -> bool {
     result.map(|value| thread.result = value).is_ok()
 }
 
+/// # Safety
+/// The thread's arguments are the operands of `helper`.
 unsafe fn dispatch(thread: &mut Thread, helper: Helper) -> JResult<u64> {
     let [first, second] = [thread.arguments[0], thread.arguments[1]];
     // SAFETY: each arm reads an operand only as what the caller says it is, and before any safepoint.

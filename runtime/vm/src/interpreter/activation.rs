@@ -50,6 +50,8 @@ fn push_entry(thread: &mut Thread, translation: &'static Translation) -> Slots {
     thread.interpreter.push(Some(translation), |slots| InterpretedFrame::at(translation.first_op(), slots))
 }
 
+/// # Safety
+/// `exit` is how the thread's top frame was left.
 #[inline(always)]
 unsafe fn run(thread: &mut Thread, mut exit: Exit) -> Exit {
     loop {
@@ -172,7 +174,7 @@ pub(crate) unsafe fn call_entry(thread: &mut Thread, method: &Method, entry: usi
 
 /// Where a rebuilt frame stands.
 #[derive(Clone, Copy)]
-pub(crate) enum Position {
+pub(crate) enum ResumePoint {
     Entry,
     Before,
     /// Its operands are popped, and any result is to be pushed.
@@ -185,17 +187,17 @@ pub(crate) fn rebuild(
     thread: &mut Thread,
     method: &'static Method,
     bci: Bci,
-    position: Position,
+    position: ResumePoint,
     is_throwing: bool,
     locals: &[u64],
     stack: &[u64],
 ) {
     let translation = method.exact_translation();
     let slots = thread.interpreter.push(Some(translation), |slots| match position {
-        Position::Entry => InterpretedFrame::at(translation.first_op(), slots),
-        Position::Before => InterpretedFrame::at(translation.start_of(bci, 0), slots),
-        Position::After(_) if !is_throwing => InterpretedFrame::at(translation.start_of(bci, 1), slots),
-        Position::After(_) | Position::InCall => InterpretedFrame::in_call(translation.end_of(bci), slots),
+        ResumePoint::Entry => InterpretedFrame::at(translation.first_op(), slots),
+        ResumePoint::Before => InterpretedFrame::at(translation.start_of(bci, 0), slots),
+        ResumePoint::After(_) if !is_throwing => InterpretedFrame::at(translation.start_of(bci, 1), slots),
+        ResumePoint::After(_) | ResumePoint::InCall => InterpretedFrame::in_call(translation.end_of(bci), slots),
     });
     // SAFETY: the frame was just pushed with this size.
     let frame = unsafe { std::slice::from_raw_parts_mut(slots.0, translation.frame_size as usize / 8) };
@@ -203,7 +205,7 @@ pub(crate) fn rebuild(
     frame[..locals.len()].copy_from_slice(locals);
     let operands = &mut frame[translation.max_locals.into()..];
     operands[..stack.len()].copy_from_slice(stack);
-    if let Position::After(Some(result)) = position {
+    if let ResumePoint::After(Some(result)) = position {
         operands[stack.len()] = result;
     }
 }

@@ -274,6 +274,8 @@ slow_handlers! {
 }
 
 /// At a method's entry: leaves for its compiled code if there now is some.
+/// # Safety
+/// `at` is the first operation of the top frame.
 unsafe fn restart_compiled(at: Stopped, thread: &mut Thread) -> Exit {
     let method = at.frame().method().original();
     let Some(code) = method.entry_for(thread) else {
@@ -390,6 +392,8 @@ unsafe fn resolve(at: Stopped, thread: &mut Thread) -> JResult<Exit> {
     }
 }
 
+/// # Safety
+/// `at` is an operation that makes an array of `component`.
 unsafe fn quicken_array(at: Stopped, thread: &mut Thread, component: &'static Class) -> JResult<Exit> {
     let array_class = component.array_class(thread)?;
     // SAFETY: passed on from the caller.

@@ -32,6 +32,8 @@ impl Thread {
         Some(unsafe { Self::write_header(address, class, length) })
     }
 
+    /// # Safety
+    /// `address` is that of fresh, zeroed room for an object of `class`.
     unsafe fn write_header<'gc>(address: usize, class: &'static Class, second_word: u32) -> Obj<'gc> {
         // SAFETY: the caller gives zeroed memory of the right size, which these words make an object.
         let object = unsafe {

@@ -62,7 +62,9 @@ impl<'gc, T: Primitive> Array<'gc, T> {
     }
 
     pub fn get(self, index: usize) -> T {
-        self.as_slice()[index]
+        assert!(index < self.length());
+        // SAFETY: the element is in bounds and aligned. Java threads may race on it, so it is read just once.
+        unsafe { self.as_ptr().add(index).read_volatile() }
     }
 
     pub fn set(self, index: usize, value: T) {

@@ -10,7 +10,8 @@ use crate::Thread;
 
 /// A slot that holds an object, never null. `Option<Handle>` has the layout of a JNI `jobject`.
 ///
-/// A handle lasts until the [`Thread::scope`] or native call that made it ends.
+/// A handle lasts until the [`Thread::scope`] or native call that made it ends. No type enforces that: one that is
+/// used later reads a slot that is stale or reused.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Handle(NonNull<usize>);

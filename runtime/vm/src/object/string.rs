@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use hashbrown::HashTable;
 use parking_lot::Mutex;
 use rjit_classfile::{JavaType, mutf8};
-use rjit_heap::{Root, RootKind};
+use rjit_heap::WeakTable;
 
 use super::{Handle, Obj};
 use crate::known::{self, Reference};
@@ -103,22 +102,7 @@ impl<'gc> Obj<'gc> {
 }
 
 /// Interned strings, held weakly.
-static INTERNED: LazyLock<Mutex<HashTable<(u32, Root)>>> = LazyLock::new(|| Mutex::new(HashTable::with_capacity(3000)));
-
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-/// Forgets the strings that the collector found dead.
-fn sweep(table: &mut HashTable<(u32, Root)>) {
-    table.retain(|&mut (_, root)| {
-        let is_live = root.peek() != 0;
-        if !is_live {
-            root.free();
-        }
-        is_live
-    });
-}
+static INTERNED: LazyLock<Mutex<WeakTable>> = LazyLock::new(|| Mutex::new(WeakTable::with_capacity(3000)));
 
 impl Thread {
     pub fn new_string<'a>(&mut self, text: impl Into<Text<'a>>) -> JResult<Handle> {
@@ -151,14 +135,7 @@ impl Thread {
         if let Some(found) = self.find_interned(&table, &text, hash) {
             return found;
         }
-        if table.len() == table.capacity() {
-            sweep(&mut table);
-            let room = table.len() / 2;
-            table.reserve(room, |&(hash, _)| spread(hash));
-        }
-        table.insert_unique(spread(hash), (hash, Root::new(string.address(), RootKind::Weak)), |&(hash, _)| {
-            spread(hash)
-        });
+        table.insert(hash, string.address());
         string
     }
 
@@ -168,9 +145,7 @@ impl Thread {
             .is_some_and(|found| found.address() == string.address())
     }
 
-    fn find_interned(&self, table: &HashTable<(u32, Root)>, text: &Text, hash: u32) -> Option<Obj<'_>> {
-        let matches =
-            |&(other, root): &(u32, Root)| other == hash && self.rooted(root).is_some_and(|s| s.text() == *text);
-        self.rooted(table.find(spread(hash), matches)?.1)
+    fn find_interned(&self, table: &WeakTable, text: &Text, hash: u32) -> Option<Obj<'_>> {
+        self.rooted(table.find(hash, |root| self.rooted(root).is_some_and(|string| string.text() == *text))?)
     }
 }
