@@ -30,6 +30,7 @@ cases! { "tests/programs", compare:
     happens_before "HappensBefore",
     hot_loops "HotLoops",
     hot_traces "HotTraces",
+    identities "Identities",
     init_order "InitOrder",
     init_triggers "InitTriggers",
     kernels "Kernels",

@@ -8,7 +8,7 @@ public class ChangedSettings extends Check {
     static void set(String name, String value) {
         try {
             BEAN.setVMOption(name, value);
-            show(name, BEAN.getVMOption(name).getValue(), BEAN.getVMOption(name).isWriteable());
+            show(name, BEAN.getVMOption(name).getValue(), BEAN.getVMOption(name).isWriteable(), BEAN.getVMOption(name).getOrigin());
         } catch (IllegalArgumentException e) {
             show(name, "refuses", value);
         }

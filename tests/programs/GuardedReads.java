@@ -22,6 +22,28 @@ public class GuardedReads extends Check {
         return sum;
     }
 
+    static class Link { Link next; int value = 1; }
+    static class Chain { Link first = new Link(); { first.next = new Link(); } }
+    static class Bits { int bits = 0x7ffffff1; }
+
+    /** The second read of the element owes its class to the test of the array. */
+    static int chains(Object[] array, int count) {
+        int sum = array[0] == null ? 1 : 0;
+        for (int i = 0; i < count; i++) sum += array instanceof Chain[] ? ((Chain[]) array)[0].first.next.value : i;
+        return sum;
+    }
+
+    /** That `one` is not null follows from the test of `other`. */
+    static int twins(Link one, Link other, int count) {
+        int sum = 0;
+        for (int i = 0; i < count; i++) {
+            if (other == null) sum += i * i;
+            else if (one != other) throw new IllegalStateException();
+            else sum += one.value;
+        }
+        return sum;
+    }
+
     @SuppressWarnings("unchecked")
     static Object emptiedCopy(CopyOnWriteArrayList<String> list) {
         var copy = (CopyOnWriteArrayList<String>) list.clone();
@@ -37,6 +59,14 @@ public class GuardedReads extends Check {
         long sum = 0;
         for (int i = 0; i < 30_000; i++) sum += sizes(holders[i & 1], flags);
         show("another override", sum, sizes(stranger, flags));
+
+        Object[] plain = {new Chain()}, chains = new Chain[] {new Chain()};
+        for (int i = 0; i < 20_000; i++) sum += chains(i % 4 == 0 ? plain : chains, 20);
+        show("another element", sum, chains(new Object[] {new Bits()}, 20));
+
+        Link link = new Link();
+        for (int i = 0; i < 20_000; i++) sum += i % 4 == 0 ? twins(link, null, 20) : twins(link, link, 20);
+        show("both null", sum, twins(null, null, 20));
 
         var list = new CopyOnWriteArrayList<>(new String[] {"a"});
         for (int i = 0; i < 20_000; i++) emptiedCopy(list);

@@ -136,12 +136,18 @@ impl Folder<'_> {
         });
     }
 
-    fn known_value(&mut self, access: Access, object: Value, index: Value) -> Option<Value> {
+    fn known_value(
+        &mut self,
+        access: Access,
+        object: Value,
+        index: Value,
+        fits: impl Fn(&Self, Value) -> bool,
+    ) -> Option<Value> {
         if !access.is_simple() || !self.options.has(Feature::EliminateLoads) {
             return None;
         }
         let is_match = |it: &&Known| (it.object, it.index) == (object, index) && it.access.is_same_place(access);
-        if let Some(known) = self.memory.known.iter().find(is_match) {
+        if let Some(known) = self.memory.known.iter().filter(is_match).find(|known| fits(self, known.value)) {
             self.graph.applied.insert(Feature::EliminateLoads);
             return Some(known.value);
         }
@@ -151,8 +157,15 @@ impl Folder<'_> {
 
     pub fn load(&mut self, access: Access, place: &[Value], ty: Type) -> Value {
         let (object, index) = (place[0], place.get(1).copied().unwrap_or_default());
+        // An element may owe its class to a test of its array. Code that is moved looks only for tests of the element.
+        let needed =
+            ty.class.filter(|&class| access.place == Place::Element && self.vm.class(class).superclass.is_some());
+        let fits = |this: &Self, value| {
+            let known = this.type_of(value);
+            needed.is_none_or(|needed| known.is_null() || known.class.is_some_and(|it| this.vm.is_subtype(it, needed)))
+        };
         if let Some(value) =
-            self.known_value(access, object, index).or_else(|| self.stable_element(access, object, index))
+            self.known_value(access, object, index, fits).or_else(|| self.stable_element(access, object, index))
         {
             return value;
         }
@@ -188,7 +201,7 @@ impl Folder<'_> {
     /// `value` must fit the storage, unless that is an array's.
     pub fn store(&mut self, access: Access, place: &[Value], value: Value) {
         let (object, index) = (place[0], place.get(1).copied().unwrap_or_default());
-        if self.known_value(access, object, index) == Some(value) && self.memory.is_private(object) {
+        if self.known_value(access, object, index, |_, _| true) == Some(value) && self.memory.is_private(object) {
             return;
         }
         let args: SmallVec<Value, 3> = place.iter().copied().chain([value]).collect();

@@ -129,7 +129,7 @@ impl Collector {
             _ => (self.sizing.worth_keeping(old.committed) + survivors.committed)
                 .max(space.regions.committed().saturating_sub(MAX_TRIM)),
         };
-        space.regions.trim(worth_keeping);
+        space.regions.trim(worth_keeping.min(heap.max()));
         let (used_after, committed) = (eden.used + survivors.used + old.used, space.regions.committed());
         drop(space);
 

@@ -113,3 +113,15 @@ pub enum HeapError {
     #[error("cannot reserve address space for a heap of {} MB: {cause}\n  lower -Xmx or raise `ulimit -v`", size / MB)]
     NoAddressSpace { size: usize, cause: io::Error },
 }
+
+#[cfg(test)]
+mod tests {
+    use super::FreeRatios;
+
+    #[test]
+    fn room_is_kept_within_the_free_ratios() {
+        let ratios = FreeRatios { min: 20, max: 50 };
+        assert_eq!([0, 60, 500].map(|room| ratios.bound(100, room)), [25, 60, 100]);
+        assert_eq!(FreeRatios { min: 0, max: 100 }.bound(100, 500), 500);
+    }
+}

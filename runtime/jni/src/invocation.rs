@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer, stack_bottom};
+use rjit_vm::thread::{NATIVE_STACK_RESERVE, Peer, is_exiting, stack_bottom};
 use rjit_vm::{Field, Handle, JResult, Method, Obj, Thread};
 
 use crate::{CText, Entry, Env, Ref};
@@ -140,14 +140,15 @@ extern "C" fn attach<const IS_DAEMON: bool>(
     env: Out<Option<Env>>,
     arguments: Option<&AttachArguments>,
 ) -> i32 {
-    let attached = attach_thread(arguments.copied(), IS_DAEMON);
+    let attached = if is_exiting() { Err(FAILED) } else { attach_thread(arguments.copied(), IS_DAEMON) };
     env.write(attached.ok());
     attached.err().unwrap_or(OK)
 }
 
 extern "C" fn detach(_: &JavaVm) -> i32 {
     let Some(env) = Env::current() else { return OK };
-    if env.run(|thread| thread.frames().next().is_some()) {
+    // An exit handler may be waiting for this thread to end.
+    if is_exiting() || env.run(|thread| thread.frames().next().is_some()) {
         return FAILED;
     }
     // SAFETY: this is the calling thread, and no Rust frame below refers to it.

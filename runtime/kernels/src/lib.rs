@@ -28,9 +28,10 @@ pub fn find(method: &Method) -> Option<Kernel> {
     lookup(method).map(|forms| forms.1)
 }
 
-/// The same, for compiled code that calls it as it would C.
+/// The same, for compiled code that calls it as it would C. That code takes every field to be unchanged afterwards.
 pub fn routine(method: &Method) -> Option<Routine> {
-    lookup(method).map(|forms| forms.0)
+    let writes_field = method.class().name() == b"com/sun/crypto/provider/CounterMode";
+    lookup(method).filter(|_| !writes_field).map(|forms| forms.0)
 }
 
 #[inline(always)]

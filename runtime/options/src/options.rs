@@ -151,6 +151,8 @@ options! {
     notices: Vec<String>,
     /// The `-XX` settings that were given, by name.
     given: Vec<&'static str>,
+    /// Those that were changed after launch.
+    changed: Vec<&'static str>,
     /// Print the version, then launch.
     show_version: Option<Stream>,
     /// The whole `-XshowSettings...` argument, for `LauncherHelper.showSettings`.

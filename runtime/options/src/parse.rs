@@ -1,12 +1,12 @@
 //! Reads the command line and the option variables, in `java`'s order.
 //!
-//! A later option overrides an earlier one. The order is `JAVA_TOOL_OPTIONS`, `JDK_JAVA_OPTIONS`, the
+//! A later option overrides an earlier one. The order is `-XX:Flags`, `JAVA_TOOL_OPTIONS`, `JDK_JAVA_OPTIONS`, the
 //! command line, and last `_JAVA_OPTIONS`. Argument files are expanded until the main class is named.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{UsageError, closest};
 use crate::flags::{self, Form};
@@ -53,23 +53,24 @@ struct Parser {
     options: Options,
     /// The first unrecognized `-X` option. It is no error if `IGNORE_UNRECOGNIZED` comes anywhere.
     unrecognized: Option<UsageError>,
+    flags_file: Option<PathBuf>,
 }
 
 impl Options {
     /// Parses the arguments that follow the program's name.
     pub fn parse(arguments: Vec<OsString>, environment: Environment) -> Result<Self, UsageError> {
-        let mut parser = Parser::default();
-        if let Some(path) = environment("CLASSPATH") {
-            parser.options.set_property("java.class.path", words::expand_wildcards(&path));
+        let (mut parser, mut main) = Parser::default().read_all(arguments.clone(), environment)?;
+        // Wherever such a file is named, its settings come first.
+        if let Some(path) = parser.flags_file {
+            let settings = words::read_argument_file(&path)?
+                .into_iter()
+                .map(|word| OsString::from_iter(["-XX:".as_ref(), &*word]));
+            parser = Parser::default();
+            parser.read_only_options(Arguments::new(settings.collect(), false), "a flags file")?;
+            (parser, main) = parser.read_all(arguments, environment)?;
         }
-        parser.read_variable("JAVA_TOOL_OPTIONS", environment)?;
-        parser.read_variable("JDK_JAVA_OPTIONS", environment)?;
-        let mut arguments = Arguments::new(arguments, true);
-        let main = parser.read_options(&mut arguments)?;
-        parser.options.arguments = arguments.from_file.into_iter().chain(arguments.rest).collect();
-        parser.read_variable("_JAVA_OPTIONS", environment)?;
 
-        let Parser { mut options, unrecognized } = parser;
+        let Parser { mut options, unrecognized, .. } = parser;
         if let Some(error) = unrecognized.filter(|_| !options.vm_arguments.iter().any(|it| it == IGNORE_UNRECOGNIZED)) {
             return Err(error);
         }
@@ -144,6 +145,24 @@ impl Options {
 }
 
 impl Parser {
+    /// Also gives the argument that names what to run.
+    fn read_all(
+        mut self,
+        arguments: Vec<OsString>,
+        environment: Environment,
+    ) -> Result<(Self, Option<OsString>), UsageError> {
+        if let Some(path) = environment("CLASSPATH") {
+            self.options.set_property("java.class.path", words::expand_wildcards(&path));
+        }
+        self.read_variable("JAVA_TOOL_OPTIONS", environment)?;
+        self.read_variable("JDK_JAVA_OPTIONS", environment)?;
+        let mut arguments = Arguments::new(arguments, true);
+        let main = self.read_options(&mut arguments)?;
+        self.options.arguments = arguments.from_file.into_iter().chain(arguments.rest).collect();
+        self.read_variable("_JAVA_OPTIONS", environment)?;
+        Ok((self, main))
+    }
+
     fn read_variable(&mut self, name: &'static str, environment: Environment) -> Result<(), UsageError> {
         let Some(text) = environment(name) else { return Ok(()) };
         let is_launchers = name == "JDK_JAVA_OPTIONS";
@@ -196,8 +215,9 @@ impl Parser {
             return self.read_only_options(Arguments::new(words, false), place);
         }
         if let Some(path) = argument.as_bytes().strip_prefix(b"-XX:Flags=") {
-            let words = words::read_argument_file(Path::new(OsStr::from_bytes(path)))?;
-            return words.iter().try_for_each(|word| settings::apply(&mut self.options, &word.to_string_lossy()));
+            self.flags_file = Some(OsStr::from_bytes(path).into());
+            self.options.vm_arguments.push(argument.into());
+            return Ok(());
         }
         if let Some(setting) = option.strip_prefix("-XX:") {
             self.options.vm_arguments.push(argument.into());

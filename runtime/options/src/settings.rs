@@ -274,6 +274,7 @@ pub struct SettingValue {
     /// `true` or `false` for a switch.
     pub value: String,
     pub was_given: bool,
+    pub was_changed: bool,
 }
 
 impl SettingValue {
@@ -295,6 +296,7 @@ impl Options {
         };
         let mut changed = self.clone();
         changed.given.push(setting.name);
+        changed.changed.push(setting.name);
         (setting.set)(&mut changed, value).and_then(|()| changed.check_free_ratios()).map(|()| changed)
     }
 
@@ -305,6 +307,11 @@ impl Options {
     }
 
     pub fn settings(&self) -> impl Iterator<Item = SettingValue> {
-        all().map(|it| SettingValue { name: it.name, value: (it.show)(self), was_given: self.given.contains(&it.name) })
+        all().map(|it| SettingValue {
+            name: it.name,
+            value: (it.show)(self),
+            was_given: self.given.contains(&it.name),
+            was_changed: self.changed.contains(&it.name),
+        })
     }
 }

@@ -121,3 +121,21 @@ fn the_reference_page_is_current() {
     let is_current = std::fs::read_to_string(path).unwrap() == rjit_options::reference_page();
     assert!(is_current, "run UPDATE_DOCS=1 cargo test -p rjit-options");
 }
+
+#[test]
+fn a_flags_file_comes_before_the_command_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "+Unknown\r\n\r\nMaxHeapSize=128m\r\n+UseSerialGC\r\n").unwrap();
+    let line = format!("-Xmx64m -XX:Flags={}", file.path().display());
+    assert!(refusal(&line).contains("Unrecognized VM option 'Unknown'"));
+    let options = parse(&format!("{line} -XX:+IgnoreUnrecognizedVMOptions"));
+    assert_eq!((options.max_heap, options.collector), (Some(64 << 20), Collector::Serial));
+}
+
+#[test]
+fn free_ratios_are_percentages_in_order() {
+    let options = parse("-Xminf.1 -XX:MaxHeapFreeRatio=30");
+    assert_eq!((options.min_free_ratio, options.max_free_ratio), (10, 30));
+    assert!(refusal("-Xmaxf1.5").contains("outside the allowed range"));
+    assert!(refusal("-Xminf0.5 -Xmaxf0.1").contains("must be less than or equal"));
+}

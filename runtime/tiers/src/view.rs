@@ -191,7 +191,8 @@ impl Vm for Session<'_> {
     }
 
     fn has_kernel(&self, method: MethodId) -> bool {
-        self.method_at(method).has_kernel()
+        let method = self.method_at(method);
+        method.has_kernel() && rjit_kernels::routine(method).is_some()
     }
 
     fn code(&self, method: MethodId) -> Option<Bytecode<'_>> {

@@ -12,6 +12,8 @@ public class Endings {
 
     static native void prepareExit();
 
+    static native void startWorker();
+
     static native void keepMethodOf(Class<?> type);
 
     static native String keptMethodName();
@@ -38,5 +40,7 @@ public class Endings {
         System.out.println(keptMethodName());
         prepareExit();
         if (args[0].equals("exit")) System.exit(3);
+        // After `System.exit`, HotSpot would wait for ever.
+        startWorker();
     }
 }

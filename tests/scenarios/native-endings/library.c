@@ -1,6 +1,7 @@
 // An agent, so that it has JVMTI as well as the native methods.
 #include <jvmti.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,6 +59,31 @@ JNIEXPORT jstring JNICALL Java_Endings_keptMethodName(JNIEnv *env, jclass class)
 static void *read_for_ever(void *file) {
     fgetc(file);
     return NULL;
+}
+
+static pthread_t worker;
+static sem_t is_attached, may_end;
+
+static void *work(void *unused) {
+    JNIEnv *env;
+    (*vm)->AttachCurrentThreadAsDaemon(vm, (void **) &env, NULL);
+    sem_post(&is_attached);
+    while (sem_wait(&may_end) != 0) continue;
+    (*vm)->DetachCurrentThread(vm);
+    return NULL;
+}
+
+static void join_worker(void) {
+    sem_post(&may_end);
+    pthread_join(worker, NULL);
+}
+
+JNIEXPORT void JNICALL Java_Endings_startWorker(JNIEnv *env, jclass class) {
+    sem_init(&is_attached, 0, 0);
+    sem_init(&may_end, 0, 0);
+    pthread_create(&worker, NULL, work, NULL);
+    while (sem_wait(&is_attached) != 0) continue;
+    atexit(join_worker);
 }
 
 static void at_exit(void) {

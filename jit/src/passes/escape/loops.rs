@@ -225,6 +225,7 @@ impl Analysis<'_> {
             let is_fixed = |it: &&(Access, Value)| !varying.iter().any(|slot| slot.offset == it.0.offset);
             let is_as_assumed = self.paths[latch].fields(*name).is_some_and(|after| {
                 after.locks == before.locks
+                    && after.mix == before.mix
                     && after
                         .values
                         .iter()

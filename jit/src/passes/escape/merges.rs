@@ -182,7 +182,10 @@ impl Analysis<'_> {
     /// Only an object that never changes can be read once for all.
     pub(super) fn may_mix(&self, shape: Shape) -> bool {
         let is_immutable = || self.vm.instance_fields(shape.class).iter().all(|field| field.is_final);
-        !self.lessons.forbids_mixing && !matches!(shape.op, Op::NewArray(_)) && is_immutable()
+        !self.lessons.forbids_mixing
+            && !matches!(shape.op, Op::NewArray(_))
+            && is_immutable()
+            && !(self.is_unfinished)(shape.class)
     }
 
     /// Every field or element.

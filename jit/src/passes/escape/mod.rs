@@ -10,6 +10,7 @@
 //! A loop is visited once, on the assumption that its objects stay virtual. If an assumption fails, or a
 //! mixed object escapes too often to pay, that is noted and the pass starts again on the original graph.
 
+mod construction;
 mod loops;
 mod merges;
 mod objects;
@@ -23,7 +24,7 @@ use crate::ir::{
     Access, Args, Binary, Block, Cfg, Graph, Kind, Liveness, Op, Place, StateId, Test, Type, Unary, Value,
 };
 use crate::request::{Feature, Options};
-use crate::vm::{Storage, Vm};
+use crate::vm::{ClassId, Storage, Vm};
 
 /// Longer arrays are always allocated.
 pub const MAX_ARRAY_LENGTH: i64 = 16;
@@ -49,6 +50,8 @@ struct Analysis<'a> {
     vm: &'a dyn Vm,
     options: &'a Options,
     liveness: &'a Liveness,
+    /// Whether a real object of this class may yet have its final fields set.
+    is_unfinished: &'a dyn Fn(ClassId) -> bool,
     lessons: &'a mut Lessons,
     has_failed: bool,
     /// The instruction that is being visited; none at a merge.
@@ -74,14 +77,20 @@ pub fn run(unit: &mut Unit) -> bool {
         return false;
     }
     let (liveness, mut lessons) = (Liveness::new(graph, &unit.cfg), Lessons::default());
+    let unfinished = std::cell::OnceCell::new();
     for attempt in 0..MAX_ATTEMPTS {
         lessons.forbids_mixing = attempt >= ATTEMPTS_WITH_MIXING;
+        let is_unfinished = |class| {
+            let classes = unfinished.get_or_init(|| construction::unfinished_classes(graph, &unit.cfg, unit.vm));
+            classes.iter().any(|&holder| unit.vm.is_subtype(class, holder))
+        };
         let mut analysis = Analysis {
             graph: graph.clone(),
             cfg: &unit.cfg,
             vm: unit.vm,
             options,
             liveness: &liveness,
+            is_unfinished: &is_unfinished,
             lessons: &mut lessons,
             has_failed: false,
             user: None,

@@ -161,7 +161,16 @@ impl<'a> Hoister<'a> {
             (Op::Guard(test, expected, Some(_)), Some(wager)) => {
                 let is_about_object = out.graph[args[0]].ty.is_reference();
                 let reads_object = !matches!(test, Test::Equal | Test::Less | Test::LessOrEqual | Test::Below);
-                if matches!(test, Test::Sample(_)) || reads_object && !is_trusted || !always_runs && !is_about_object {
+                // An object that equals a suspect one may be known not to be null only through that one's test.
+                let is_variable = |arg: &Value| !out.graph[*arg].op.is_floating();
+                let passes_suspicion = is_about_object
+                    && args.iter().all(is_variable)
+                    && args.iter().any(|arg| self.suspects.contains(arg));
+                if matches!(test, Test::Sample(_))
+                    || passes_suspicion
+                    || reads_object && !is_trusted
+                    || !always_runs && !is_about_object
+                {
                     return false;
                 }
                 (out.graph[inst].op, out.graph[inst].state) =

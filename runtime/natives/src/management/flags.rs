@@ -36,7 +36,7 @@ pub struct Description {
     name: Ref,
     value: u64,
     kind: Kind,
-    /// 1 for the default, 2 for the command line.
+    /// 1 for the default, 2 for the command line, 3 for a change since.
     origin: i32,
     is_writable_and_external: u32,
     reserved: [usize; 2],
@@ -66,7 +66,7 @@ pub fn all() -> Vec<SettingValue> {
         ("CompactStrings", true.to_string()),
         ("ObjectAlignmentInBytes", (1 << rjit_heap::shift()).to_string()),
     ];
-    let facts = facts.map(|(name, value)| SettingValue { name, value, was_given: false });
+    let facts = facts.map(|(name, value)| SettingValue { name, value, was_given: false, was_changed: false });
     let settle = |setting: SettingValue| match setting.name {
         "MaxHeapSize" => SettingValue { value: heap.max().to_string(), ..setting },
         _ => setting,
@@ -88,7 +88,8 @@ impl Description {
             Kind::Double => text.parse::<f64>().unwrap_or_default().to_bits(),
             Kind::Text => local_string(env, text).bits(),
         };
-        let (name, origin) = (local_string(env, setting.name), 1 + i32::from(setting.was_given));
+        let (name, origin) =
+            (local_string(env, setting.name), 1 + i32::from(setting.was_given) + i32::from(setting.was_changed));
         let is_writable_and_external = if setting.is_writable() { 3 } else { 0 };
         Self { name, value, kind, origin, is_writable_and_external, reserved: [0; 2] }
     }

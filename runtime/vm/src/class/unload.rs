@@ -59,7 +59,7 @@ impl Method {
     /// An address that [`Self::with_lasting_id`] can look at for ever. Unloading zeroes the method and keeps its room.
     pub fn lasting_id(&self) -> u32 {
         if self.class().identity().is_unloadable {
-            self.class().ties.lock().has_lasting_ids = true;
+            self.source().ties.lock().has_lasting_ids = true;
         }
         self.address()
     }

@@ -20,7 +20,7 @@ use std::ffi::c_void;
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering, fence};
 
 use rjit_abi::call::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 use rjit_abi::layout::{lock, thread as layout};
@@ -150,7 +150,13 @@ pub fn stack_bottom() -> Option<usize> {
     }
 }
 
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// The kernel's id of the thread that is ending the process, or 0.
+static EXITING_THREAD: AtomicU32 = AtomicU32::new(0);
+
+/// Whether the world has stopped for good. A thread that attaches or runs Java from now on waits for the end.
+pub fn is_exiting() -> bool {
+    EXITING_THREAD.load(Ordering::Relaxed) != 0
+}
 
 thread_local! {
     static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
@@ -167,15 +173,16 @@ impl Thread {
     /// [`NATIVE_STACK_RESERVE`] besides.
     pub fn attach(peer: Arc<Peer>, stack_size: usize) -> std::io::Result<&'static mut Thread> {
         assert!(CURRENT.get().is_null(), "this thread is already attached");
-        if IS_EXITING.load(Ordering::Relaxed) {
-            return Err(std::io::Error::other("the process is ending"));
+        // SAFETY: the call has no precondition.
+        let os_id = unsafe { libc::gettid() } as u32;
+        if EXITING_THREAD.load(Ordering::Relaxed) == os_id {
+            return Err(std::io::Error::other("this thread is ending the process"));
         }
         accept_faults();
         let interpreter = InterpreterStack::new(stack_size)?;
         let native_limit = crate::arch::stack_pointer() - stack_size;
         let handles = HandleStack::default();
-        // SAFETY: the call has no precondition.
-        peer.os_id.store(unsafe { libc::gettid() } as u32, Ordering::Relaxed);
+        peer.os_id.store(os_id, Ordering::Relaxed);
         let thread = Box::leak(Box::new(Thread {
             stack_limit: AtomicUsize::new(native_limit),
             poll: AtomicU32::new(0),

@@ -146,9 +146,9 @@ impl Thread {
 
     /// Ends the process as C's `exit` does, whose handlers find every thread stopped and this one not attached.
     pub fn exit_process(&mut self, status: i32) -> ! {
-        self.stop_the_world(|_, _| {
+        self.stop_the_world(|thread, _| {
             super::CURRENT.set(std::ptr::null_mut());
-            super::IS_EXITING.store(true, Relaxed);
+            super::EXITING_THREAD.store(thread.peer().os_id(), Relaxed);
             std::process::exit(status)
         })
     }
