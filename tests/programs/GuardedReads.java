@@ -33,6 +33,22 @@ public class GuardedReads extends Check {
         return sum;
     }
 
+    /** The same, by way of a copy that is never allocated. */
+    static int copiedChains(Object[] array, int count) {
+        if (array[0] == null) return -1;
+        int sum = 0;
+        for (int i = 0; i < count; i++) {
+            if (array instanceof Chain[]) {
+                Chain[] copy = new Chain[1];
+                System.arraycopy(array, 0, copy, 0, 1);
+                sum += copy[0].first.next.value;
+            } else {
+                sum += i;
+            }
+        }
+        return sum;
+    }
+
     /** That `one` is not null follows from the test of `other`. */
     static int twins(Link one, Link other, int count) {
         int sum = 0;
@@ -63,6 +79,9 @@ public class GuardedReads extends Check {
         Object[] plain = {new Chain()}, chains = new Chain[] {new Chain()};
         for (int i = 0; i < 20_000; i++) sum += chains(i % 4 == 0 ? plain : chains, 20);
         show("another element", sum, chains(new Object[] {new Bits()}, 20));
+
+        for (int i = 0; i < 20_000; i++) sum += copiedChains(i % 4 == 0 ? plain : chains, 20);
+        show("another element, copied", sum, copiedChains(new Object[] {new Bits()}, 20));
 
         Link link = new Link();
         for (int i = 0; i < 20_000; i++) sum += i % 4 == 0 ? twins(link, null, 20) : twins(link, link, 20);

@@ -26,12 +26,21 @@ public class Identities extends Check {
         }
     }
 
+    static boolean isCleared(Runnable between) {
+        var weak = new java.lang.ref.WeakReference<>(new Object());
+        between.run();
+        return weak.get() == null;
+    }
+
     public static void main(String[] args) {
         int[] flags = new int[SEEN.length];
         flags[3] = flags[40] = 1;
         int tokens = 0, seconds = 0;
         for (int i = 0; i < 20_000; i++) tokens += hasOneToken(flags) ? 1 : 0;
         for (int i = 0; i < 20_000; i++) seconds += ((Pair) (sink = new Pair(5, i % 4 == 0))).second;
+        Runnable[] idlers = {() -> {}, () -> sink = null, () -> sink = flags, Thread::onSpinWait};
+        for (int i = 0; i < 20_000; i++) isCleared(idlers[i % idlers.length]);
+        show("a weak reference that does not escape", isCleared(System::gc));
         show("a token without fields", tokens);
         show("an object under construction", seconds);
     }

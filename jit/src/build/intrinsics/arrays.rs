@@ -40,12 +40,21 @@ impl Builder<'_> {
         let unrolled = if needs_barriers { MAX_UNROLLED_COPY / 2 } else { MAX_UNROLLED_COPY };
         if let Some(count) = self.folder.graph.as_integer(count).filter(|&count| count <= unrolled) {
             let access = Access::element(storage);
+            // An element that is later read from the copy owes its class to the tests of these arrays, so it says so.
+            let classes =
+                [from[0], to[0]].map(|array| self.folder.component(array).filter(|_| storage == Storage::Reference));
+            let narrowest = classes
+                .into_iter()
+                .flatten()
+                .map(|it| it.1)
+                .reduce(|a, b| if self.vm.is_subtype(a, b) { a } else { b });
+            let ty = narrowest.map_or(Type::stored(access.storage), |class| Type::declared(self.vm, class));
             let place = |this: &mut Self, side: [Value; 2], step| {
                 [side[0], this.folder.binary_with(Binary::Add, side[1], step)]
             };
             let load = |step| {
                 let place = place(self, from, step);
-                self.folder.load(access, &place, Type::stored(access.storage))
+                self.folder.load(access, &place, ty)
             };
             for (element, step) in (0..count).map(load).collect::<Vec<_>>().into_iter().zip(0..) {
                 let place = place(self, to, step);

@@ -73,7 +73,7 @@ struct Analysis<'a> {
 pub fn run(unit: &mut Unit) -> bool {
     let (graph, options) = (&mut unit.graph, &unit.request.options);
     let mut insts = unit.cfg.order.iter().flat_map(|&block| &graph.blocks[block].insts);
-    if !insts.any(|&inst| Shape::of(graph, options, inst).is_some()) {
+    if !insts.any(|&inst| Shape::of(graph, unit.vm, options, inst).is_some()) {
         return false;
     }
     let (liveness, mut lessons) = (Liveness::new(graph, &unit.cfg), Lessons::default());
@@ -206,7 +206,8 @@ impl Analysis<'_> {
     /// Applies an instruction to virtual objects. Gives whether nothing is left of it.
     fn absorb(&mut self, block: Block, inst: Value) -> bool {
         let (op, args): (Op, Args) = (self.graph[inst].op, self.graph[inst].args.clone());
-        if let Some(shape) = Shape::of(&self.graph, self.options, inst).filter(|_| !self.is_refused(Block::ENTRY, inst))
+        if let Some(shape) =
+            Shape::of(&self.graph, self.vm, self.options, inst).filter(|_| !self.is_refused(Block::ENTRY, inst))
         {
             let values = if let Op::Box { field, .. } = op { vec![(field, args[0])] } else { Vec::new() };
             self.give_name(inst, shape);

@@ -5,7 +5,7 @@ use rjit_abi::layout::object;
 use super::{Analysis, Choice, MAX_ARRAY_LENGTH};
 use crate::ir::{Access, Block, Graph, Op, Order, Place, Removed, State, StateId, Test, Type, Value};
 use crate::request::{Feature, Options};
-use crate::vm::{ClassId, Storage};
+use crate::vm::{ClassId, Storage, Vm};
 
 /// What never changes about a virtual object.
 #[derive(Clone, Copy)]
@@ -59,10 +59,15 @@ pub fn element(storage: Storage, index: u16) -> Access {
 
 impl Shape {
     /// For an allocation that can be removed.
-    pub fn of(graph: &Graph, options: &Options, inst: Value) -> Option<Self> {
+    pub fn of(graph: &Graph, vm: &dyn Vm, options: &Options, inst: Value) -> Option<Self> {
         let (op, args) = (graph[inst].op, &graph[inst].args);
+        let is_reference_object = |class| {
+            let mut ancestry = std::iter::successors(Some(vm.class(class)), |it| it.superclass.map(|it| vm.class(it)));
+            ancestry.any(|it| it.name == "java/lang/ref/Reference")
+        };
         let (class, length) = match op {
-            Op::New(class) => (class, 0),
+            // The collector must see a reference object, to clear it and put it in its queue.
+            Op::New(class) if !is_reference_object(class) => (class, 0),
             Op::Box { class, .. } if options.has(Feature::EliminateAutoBox) => (class, 0),
             Op::NewArray(_) if let Op::Class(class) = graph[args[0]].op => (class, graph.as_integer(args[1])?),
             _ => return None,
