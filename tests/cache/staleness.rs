@@ -99,6 +99,19 @@ fn a_jar_with_the_same_size_and_time() {
 }
 
 #[test]
+fn a_class_that_turns_up_after_its_resolution_failed() {
+    let (cache, folder, built) = (scratch(), scratch(), compiled(&source("tests/cache/late")));
+    for name in ["Main.class", "Late.class"] {
+        fs::copy(built.join(name), folder.path().join(name)).unwrap();
+    }
+    let late = format!("-Dlate={}", built.join("Late.class").display());
+    let run = || run_program(rjit(cache.path()), &["-cp", folder.path().to_str().unwrap(), &late]).stdout;
+    assert_eq!(run(), "5001\n");
+    fs::remove_file(folder.path().join("Late.class")).unwrap();
+    assert_eq!(run(), "0\n");
+}
+
+#[test]
 fn a_moved_program_still_hits() {
     let (program, moved) = (program(), scratch());
     files_in(&program)

@@ -121,7 +121,9 @@ impl Cache {
         thread.scope(|thread| {
             let (bindings, assumptions) =
                 replay(thread, &self.names, &record, target.method).map_err(Failure::Blocked)?;
-            if bindings.has_altered_methods() {
+            // A record takes it for granted that an entry resolves to the loaded class of its name.
+            let has_failed_entry = bindings.methods.iter().any(|method| method.class().has_outlived_failure());
+            if has_failed_entry || bindings.has_altered_methods() {
                 return Err(Failure::Refused(Refusal::Outdone));
             }
             let Body { tier, relocations, methods, classes, objects, code, frames } =

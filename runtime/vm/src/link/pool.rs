@@ -96,6 +96,15 @@ impl Class {
             .get(index)
     }
 
+    /// Whether a class that one of its entries failed to resolve to has been loaded since. The entry still fails.
+    pub fn has_outlived_failure(&self) -> bool {
+        let failed: Vec<Key> =
+            self.resolved.rare.lock().iter().flat_map(|rare| rare.failures.keys().copied()).collect();
+        let is_loaded =
+            |index| self.pool().class_name(index).is_some_and(|name| self.loader().find_loaded(name).is_some());
+        failed.into_iter().any(|key| matches!(key, Key::Entry(index) if is_loaded(index)))
+    }
+
     /// The value of `key`, which `resolve` works out if no thread has yet.
     #[inline]
     pub(super) fn resolve_once(
