@@ -105,7 +105,8 @@ fn a_class_that_turns_up_after_its_resolution_failed() {
         fs::copy(built.join(name), folder.path().join(name)).unwrap();
     }
     let late = format!("-Dlate={}", built.join("Late.class").display());
-    let run = || run_program(rjit(cache.path()), &["-cp", folder.path().to_str().unwrap(), &late]).stdout;
+    // HotSpot is no oracle here: its compiled code comes to use the class.
+    let run = || Outcome::of_success(rjit(cache.path()).arg("-cp").arg(folder.path()).args([&late, "Main"])).stdout;
     assert_eq!(run(), "5001\n");
     fs::remove_file(folder.path().join("Late.class")).unwrap();
     assert_eq!(run(), "0\n");

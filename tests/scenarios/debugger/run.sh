@@ -5,7 +5,7 @@ trap 'kill $(jobs -p) 2> /dev/null || true' EXIT
 # Prints the first match of a pattern in a file, once it is there.
 await() {
     for _ in {1..6000}; do
-        grep -m1 -oE "$2" "$1" && return
+        grep -m1 -oE "$2" "$1" | sed -n 1p | grep . && return
         sleep 0.02
     done
     cat "$1" >&2

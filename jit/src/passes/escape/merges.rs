@@ -3,12 +3,12 @@
 //! An object that is virtual on every path stays so, with phis for the fields that differ. Different
 //! objects that only meet in one phi become one virtual object. Everything else is made real before the merge.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Analysis;
 use super::objects::{Fields, Mix, Object, Path, Shape, element};
-use crate::ir::{Access, Args, Block, Op, Order, Place, Test, Type, Value};
-use crate::vm::{ClassId, Constant};
+use crate::ir::{Access, Args, Block, Cfg, Graph, Op, Order, Place, Test, Type, Value};
+use crate::vm::{ClassId, Constant, Vm};
 
 /// One attempt at a merge. It is made again whenever an object had to be made real, as others may hold that one.
 struct Merge<'m> {
@@ -237,4 +237,33 @@ impl Analysis<'_> {
             }
         }
     }
+}
+
+/// The classes whose fields the graph stores, or whose constructors it calls, on an object that may have other names.
+pub fn unfinished_classes(graph: &Graph, cfg: &Cfg, vm: &dyn Vm) -> HashSet<ClassId> {
+    let (mut classes, mut shared) = (HashSet::new(), HashSet::<Value>::new());
+    let blocks = cfg.order.iter().map(|&block| &graph.blocks[block]);
+    for &value in blocks.flat_map(|block| block.phis.iter().chain(&block.insts)) {
+        let inst = &graph[value];
+        // A loop's phi may have named the object of an earlier iteration.
+        shared.remove(&value);
+        let (written, passed) = match (inst.op, &inst.args[..]) {
+            (Op::Store(Access { place: Place::Field(holder), .. }), [object, rest @ ..]) => {
+                (Some((holder, *object)), rest)
+            }
+            (Op::Call, args @ [callee, object, ..]) => match graph[*callee].op {
+                Op::Method(method) if vm.method(method).name == "<init>" => {
+                    (Some((vm.method(method).holder, *object)), args)
+                }
+                _ => (None, args),
+            },
+            (Op::Load(_) | Op::Guard(..) | Op::Branch(_) | Op::ClassOf, _) => continue,
+            (_, args) => (None, args),
+        };
+        let has_one_name =
+            |object| matches!(graph[object].op, Op::New(_) | Op::Parameter(_)) && !shared.contains(&object);
+        classes.extend(written.filter(|&(_, object)| !has_one_name(object)).map(|(holder, _)| holder));
+        shared.extend(passed.iter().filter(|&&value| graph[value].ty.is_reference()));
+    }
+    classes
 }

@@ -10,7 +10,6 @@
 //! A loop is visited once, on the assumption that its objects stay virtual. If an assumption fails, or a
 //! mixed object escapes too often to pay, that is noted and the pass starts again on the original graph.
 
-mod construction;
 mod loops;
 mod merges;
 mod objects;
@@ -81,7 +80,7 @@ pub fn run(unit: &mut Unit) -> bool {
     for attempt in 0..MAX_ATTEMPTS {
         lessons.forbids_mixing = attempt >= ATTEMPTS_WITH_MIXING;
         let is_unfinished = |class| {
-            let classes = unfinished.get_or_init(|| construction::unfinished_classes(graph, &unit.cfg, unit.vm));
+            let classes = unfinished.get_or_init(|| merges::unfinished_classes(graph, &unit.cfg, unit.vm));
             classes.iter().any(|&holder| unit.vm.is_subtype(class, holder))
         };
         let mut analysis = Analysis {
