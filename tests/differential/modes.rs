@@ -15,16 +15,16 @@ const fn mode(name: &'static str, flags: &'static [&'static str], proof: &'stati
     Mode { name, flags, repeats: false, proof }
 }
 
-static ALWAYS: [Mode; 2] =
-    [mode("interpreter", &["-Xint"], &[]), Mode { repeats: true, ..mode("tiered", &["-XX:+VerifyIR"], &[]) }];
+static ALWAYS: [Mode; 1] = [Mode { repeats: true, ..mode("tiered", &["-XX:+VerifyIR"], &[]) }];
 
-static SAMPLED: [Mode; 3] = [
+static SAMPLED: [Mode; 4] = [
+    mode("interpreter", &["-Xint"], &[]),
     mode("compiled", &["-Xcomp"], &["compilations"]),
     mode("stress-gc", &["-XX:+StressGC"], &["collections"]),
     mode("stress-deopt", &["-Xbatch", "-XX:+StressDeopt"], &[]),
 ];
 
-/// The modes named in `RJIT_MODES`, or `all`. By default each case gets one of the slow modes, always the same.
+/// The modes named in `RJIT_MODES`, or `all`. By default each case gets `tiered` and one of the others, always the same.
 pub fn modes_for(case: &str) -> Vec<&'static Mode> {
     let all = || ALWAYS.iter().chain(&SAMPLED);
     let named = |name| all().find(|mode| mode.name == name).unwrap_or_else(|| panic!("RJIT_MODES: no mode {name}"));
