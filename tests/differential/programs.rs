@@ -48,6 +48,7 @@ cases! { "tests/programs", compare:
     reflection "Reflection",
     reflection_edges "ReflectionEdges",
     removed_objects "RemovedObjects",
+    retargeting "Retargeting",
     shuffles "Shuffles",
     stack_exhaustion "StackExhaustion",
     stack_inspection "StackInspection",

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod classes;
+mod handles;
 mod kernels;
 mod numbers;
 mod objects;
@@ -71,6 +72,10 @@ impl Builder<'_> {
                 Ok(Some(self.folder.graph.int(is_constant.into())))
             }
             ("java/lang/invoke/MethodHandleImpl", "profileBoolean") if self.is_optimizing() => Ok(Some(args[0])),
+            ("java/lang/invoke/CallSite", "getTargetVolatile") => Ok(self.constant_target(info.holder, args[0])),
+            ("java/lang/invoke/DirectMethodHandle", "ensureInitialized") => {
+                Ok(self.skip_initialization(info.holder, args[0]))
+            }
             ("java/lang/StringUTF16", "getChar" | "putChar") => Ok(Some(self.wide_character(args))),
             ("jdk/internal/misc/Unsafe", _) => self.raw_memory(name, info.descriptor, args),
             ("java/lang/Object", "getClass") => Ok(Some(self.mirror_of(args[0]))),
