@@ -10,12 +10,12 @@ mod unmounted;
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rjit_abi::layout::lock::{
     BIASED, INFLATED, OWNER_SHIFT, RECURSION_MASK, RECURSION_ONE, TAG_BITS, TAG_MASK, THIN, UNLOCKED,
 };
@@ -47,8 +47,8 @@ struct Monitor {
     /// Blocked threads queue here, and only the first awaits `released`. So nobody is woken while that one is awake.
     turnstile: Mutex<()>,
     released: Event,
-    /// Most monitors never have any.
-    waiters: OnceLock<Box<Mutex<Waiters>>>,
+    /// Its size also keeps the words of neighbouring monitors on different cache lines.
+    waiters: Mutex<Waiters>,
     /// Weak, since a virtual thread may be collected with its locks. Every user of the monitor holds the object.
     object: Root,
 }
@@ -116,7 +116,7 @@ fn try_inflate(thread: &Thread, object: Obj<'_>, word: u32) {
         spin_rounds: AtomicU32::new(THIN_SPIN_ROUNDS),
         turnstile: Mutex::new(()),
         released: Event::default(),
-        waiters: OnceLock::new(),
+        waiters: Mutex::default(),
         object: Root::new(object.address(), RootKind::Weak),
     });
     if is_held {
@@ -166,10 +166,6 @@ fn spin(rounds: u32, attempt: impl Fn() -> bool) -> bool {
 impl Monitor {
     fn word(&self) -> MonitorWord<'_> {
         MonitorWord(&self.word)
-    }
-
-    fn waiters(&self) -> MutexGuard<'_, Waiters> {
-        self.waiters.get_or_init(Box::default).lock()
     }
 
     fn try_enter(&self, thread: &Thread) -> bool {
@@ -229,7 +225,7 @@ impl Monitor {
     /// The caller is the owner, and has left all but its first entry.
     fn release(&self) {
         let next = self.word().has(MonitorWord::NOTIFIED).then(|| {
-            let notified = &mut self.waiters().notified;
+            let notified = &mut self.waiters.lock().notified;
             if notified.len() <= 1 {
                 self.word().lower(MonitorWord::NOTIFIED);
             }
@@ -363,7 +359,7 @@ impl Thread {
         peer.awaited_monitor.store(metadata::address_of(monitor), Relaxed);
         peer.waited_count.fetch_add(1, Relaxed);
         peer.set_status(self, if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
-        monitor.waiters().waiting.push_back(Arc::clone(&peer));
+        monitor.waiters.lock().waiting.push_back(Arc::clone(&peer));
         let recursion = monitor.recursion.swap(0, Relaxed);
         monitor.release();
 
@@ -373,11 +369,11 @@ impl Thread {
                 let is_woken = peer.wakeup.wait(deadline);
                 // Those who were notified with this thread must not wait until a debugger lets it go.
                 if peer.is_suspended() {
-                    monitor.waiters().notified.iter().for_each(|other| other.wakeup.set());
+                    monitor.waiters.lock().notified.iter().for_each(|other| other.wakeup.set());
                 }
                 is_woken
             });
-            let mut waiters = monitor.waiters();
+            let mut waiters = monitor.waiters.lock();
             let Some(index) = position(&waiters.waiting) else {
                 position(&waiters.notified).and_then(|index| waiters.notified.remove(index));
                 break true;
@@ -406,7 +402,7 @@ impl Thread {
         self.check_owner(object)?;
         // A lock that is still thin has no waiters.
         let Some(monitor) = monitor_of(object.get(self).lock_word().load(Acquire)) else { return Ok(()) };
-        let waiters = &mut *monitor.waiters();
+        let waiters = &mut *monitor.waiters.lock();
         monitor.notify_unmounted(self, &mut waiters.unmounted, count.saturating_sub(waiters.waiting.len()));
         for peer in waiters.waiting.drain(..count.min(waiters.waiting.len())) {
             peer.set_status(self, Status::Blocked);

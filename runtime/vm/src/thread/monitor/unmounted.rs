@@ -85,7 +85,7 @@ impl Monitor {
 
     #[cold]
     pub(super) fn wake_unmounted(&self) {
-        let entering = &mut self.waiters().unmounted.entering;
+        let entering = &mut self.waiters.lock().unmounted.entering;
         if let Some(ticket) = entering.pop_front() {
             *ticket.phase.lock() = Phase::Woken;
             WOKEN.lock().push_back(ticket);
@@ -146,7 +146,7 @@ impl Thread {
             return true;
         };
         let monitor = ticket.monitor;
-        monitor.queue_entrant(&mut monitor.waiters().unmounted, ticket);
+        monitor.queue_entrant(&mut monitor.waiters.lock().unmounted, ticket);
         monitor.wake_if_free();
         false
     }
@@ -165,7 +165,7 @@ impl Thread {
         let (current, monitor) = (ticket.thread.get(self), ticket.monitor);
         current.set(&IS_NOTIFIED, 0);
         current.set(&TIMEOUT, timeout.unwrap_or_default().as_millis() as i64);
-        monitor.waiters().unmounted.waiting.push_back(ticket);
+        monitor.waiters.lock().unmounted.waiting.push_back(ticket);
         monitor.release();
         Ok(())
     }
@@ -181,7 +181,7 @@ impl Thread {
         // SAFETY: `unmount_for` left a count in the field, which is given up only when that is cleared.
         let ticket = std::mem::ManuallyDrop::new(unsafe { Arc::from_raw(pointer) });
         let monitor = ticket.monitor;
-        let mut waiters = monitor.waiters();
+        let mut waiters = monitor.waiters.lock();
         let phase = *ticket.phase.lock();
         if phase == Phase::Waiting {
             let waiting = &mut waiters.unmounted.waiting;
