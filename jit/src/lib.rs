@@ -51,6 +51,7 @@ pub enum Error {
 /// Compiles methods one after another, reusing its buffers. Each compiler thread has its own.
 pub struct Compiler {
     isa: OwnedTargetIsa,
+    processor: lower::Processor,
     context: cranelift_codegen::Context,
 }
 
@@ -70,7 +71,8 @@ impl Compiler {
             flags.set(name, value).map_err(|cause| failed(&cause))?;
         }
         let isa = cranelift_native::builder().map_err(|cause| failed(&cause))?.finish(settings::Flags::new(flags));
-        Ok(Self { isa: isa.map_err(|cause| failed(&cause))?, context: cranelift_codegen::Context::new() })
+        let isa = isa.map_err(|cause| failed(&cause))?;
+        Ok(Self { processor: lower::Processor::of(&*isa), isa, context: cranelift_codegen::Context::new() })
     }
 
     fn optimize<'a>(&self, vm: &'a dyn Vm, request: &'a Request) -> Result<(passes::Unit<'a>, u32), Error> {
@@ -83,7 +85,8 @@ impl Compiler {
 
     pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Error> {
         let (unit, bytecode_size) = self.optimize(vm, request)?;
-        let compiled = lower::lower(&unit.graph, &unit.cfg, vm, request, &*self.isa, &mut self.context)?;
+        let compiled =
+            lower::lower(&unit.graph, &unit.cfg, vm, request, (&*self.isa, self.processor), &mut self.context)?;
         Ok(Compiled { bytecode_size, applied: unit.graph.applied, ..compiled })
     }
 

@@ -26,7 +26,7 @@ pub use rjit_classfile::Kind;
 use smallvec::SmallVec;
 pub use state::{Removed, State};
 pub use types::Type;
-pub use vector::{Step, VECTOR_SIZE, VectorLoop};
+pub use vector::{Step, VECTOR_SIZE, VectorLoop, WIDE_VECTOR_SIZE};
 pub use verify::verify;
 
 use crate::request::Features;

@@ -5,6 +5,8 @@ use crate::vm::Storage;
 
 /// Bytes in a vector.
 pub const VECTOR_SIZE: u8 = 16;
+/// The most bytes that a step may take at once, where the processor has such vectors.
+pub const WIDE_VECTOR_SIZE: u8 = 2 * VECTOR_SIZE;
 
 /// Operands are indices of earlier steps. Arguments are indices into the instruction's.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -44,13 +44,14 @@ impl Lowering<'_> {
     }
 }
 
-/// Gives the sites where they lie in the code, in order, and adds the exits and relocations that marks ask for.
+/// Gives the sites where they lie in the code, in order, and where the exits begin. It adds those, and the relocations
+/// that marks ask for.
 pub fn place_sites(
     marks: &[Mark],
     described: &[Site],
     buffer: &MachBufferFinalized,
     compiled: &mut Compiled,
-) -> Result<Vec<Site>, Error> {
+) -> Result<(Vec<Site>, u32), Error> {
     let ranges = buffer.get_srclocs_sorted();
     let mark_of = |range: &MachSrcLoc| marks.get(range.loc.as_abs().bits() as usize).copied();
     let mark_at = |offset: u32| {
@@ -89,9 +90,10 @@ pub fn place_sites(
     }
     jumps.sort_unstable();
     x86_64::drop_final_traps(compiled, buffer, |offset| mark_at(offset).is_some_and(|mark| mark.trap.is_some()));
+    let exits = compiled.code.len() as u32;
     for group in jumps.chunk_by(|a, b| a.0 == b.0) {
         let return_offset = x86_64::append_exit(compiled, group.iter().map(|jump| jump.1));
         sites.push(Site { return_offset, ..described[group[0].0] });
     }
-    Ok(sites)
+    Ok((sites, exits))
 }

@@ -34,11 +34,13 @@ use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
 use sites::Sites;
 use symbols::Symbols;
+pub use x86_64::Processor;
+use x86_64::Unfinished;
 
 use crate::Error;
 use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};
 use crate::output::{Compiled, Leaf};
-use crate::request::{Feature, Request};
+use crate::request::{Feature, Request, Tier};
 use crate::vm::{Storage, Vm};
 
 /// Whether loads acquire and stores release without a fence.
@@ -64,6 +66,7 @@ struct Lowering<'a> {
     cfg: &'a Cfg,
     vm: &'a dyn Vm,
     request: &'a Request,
+    processor: Processor,
     liveness: Liveness,
     cursor: FuncCursor<'a>,
     homes: Homes,
@@ -89,7 +92,7 @@ pub fn lower(
     cfg: &Cfg,
     vm: &dyn Vm,
     request: &Request,
-    isa: &dyn TargetIsa,
+    (isa, processor): (&dyn TargetIsa, Processor),
     context: &mut Context,
 ) -> Result<Compiled, Error> {
     context.clear();
@@ -99,6 +102,7 @@ pub fn lower(
         cfg,
         vm,
         request,
+        processor,
         liveness: Liveness::new(graph, cfg),
         cursor: FuncCursor::new(&mut context.func),
         homes: Homes::new(frame, graph),
@@ -139,8 +143,17 @@ pub fn lower(
         return Err(Error::TooLarge("its frame"));
     }
     let mut compiled = symbols.finish(&code.buffer)?;
-    compiled.frames = sites.finish(&code.buffer, frame, &marks, &mut compiled)?;
-    Ok(compiled)
+    let exits = sites.finish(&code.buffer, frame, &marks, &mut compiled)?;
+    if !x86_64::IS_HOST || request.tier == Tier::Quick {
+        return Ok(compiled);
+    }
+    match x86_64::finish(&mut compiled, &code.buffer, exits, processor) {
+        Ok(()) => Ok(compiled),
+        Err(Unfinished::TooNarrow) if processor.has_wide_vectors => {
+            lower(graph, cfg, vm, request, (isa, processor.with_narrow_vectors()), context)
+        }
+        Err(cause) => Err(Error::Internal(format!("the machine code is {cause:?}"))),
+    }
 }
 
 impl Lowering<'_> {

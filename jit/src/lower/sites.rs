@@ -43,13 +43,14 @@ fn append<T: PartialEq>(all: &mut Vec<T>, entries: Vec<T>) -> Run {
 }
 
 impl Sites {
+    /// Fills in the frame table, and gives the offset of the appended exits.
     pub fn finish(
         self,
         buffer: &MachBufferFinalized,
         homes: clif::StackSlot,
         marks: &[Mark],
         compiled: &mut Compiled,
-    ) -> Result<FrameTable, Error> {
+    ) -> Result<u32, Error> {
         if self.constants.is_overfull() {
             return Err(Error::TooLarge("too many constants"));
         }
@@ -65,8 +66,9 @@ impl Sites {
         });
         slots.chain(&mut table.references).for_each(|slot| slot.0 = first - slot.0);
 
-        table.sites = marks::place_sites(marks, &table.sites, buffer, compiled)?;
-        Ok(table)
+        let (sites, exits) = marks::place_sites(marks, &table.sites, buffer, compiled)?;
+        compiled.frames = FrameTable { sites, ..table };
+        Ok(exits)
     }
 }
 

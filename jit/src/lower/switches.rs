@@ -99,6 +99,8 @@ impl Lowering<'_> {
         let table = self.cursor.func.create_jump_table(JumpTableData::new(default, &entries));
         let offset = self.number(I32, runs[1].first);
         let index = self.cursor.ins().isub(key, offset);
-        self.cursor.ins().br_table(index, table);
+        let jump = self.cursor.ins().br_table(index, table);
+        // Its source location shows where the table ends.
+        self.mark(jump);
     }
 }

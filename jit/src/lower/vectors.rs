@@ -1,19 +1,26 @@
-//! Vector loops: an unrolled loop, then one that takes single vectors. Neither has a safepoint, so they
-//! keep pointers into their arrays.
+//! Vector loops: an unrolled loop, with wide vectors if it can, then one that takes single vectors. Neither has a
+//! safepoint, so they keep pointers into their arrays.
 
 use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::Endianness::Little;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I16X8, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
 use rjit_abi::layout::object::ARRAY_ELEMENTS;
 
 use super::Lowering;
-use crate::ir::{Binary, Kind, Step, Unary, VECTOR_SIZE, Value, VectorLoop};
+use crate::ir::{Binary, Kind, Step, Unary, VECTOR_SIZE, Value, VectorLoop, WIDE_VECTOR_SIZE};
 use crate::vm::Storage;
 
 /// An unrolled body has about this many steps.
 const UNROLLED_STEPS: usize = 32;
 const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+
+#[derive(Clone, Copy)]
+enum Half {
+    Lower,
+    Upper,
+}
 
 fn vector_type(lanes: Storage) -> clif::Type {
     match lanes {
@@ -25,7 +32,8 @@ fn vector_type(lanes: Storage) -> clif::Type {
 
 impl Lowering<'_> {
     pub(super) fn vector_loop(&mut self, body: &VectorLoop, args: &[Value]) -> Option<clif::Value> {
-        let invariants: Vec<_> = body.steps.iter().map(|&(step, lanes)| self.invariant_of(step, lanes, args)).collect();
+        let mut invariants: Vec<_> =
+            body.steps.iter().map(|&(step, lanes)| self.invariant_of(step, lanes, args)).collect();
         let lanes = body.steps[0].1;
         let count = self.address(args[0]);
         let size = self.cursor.ins().ishl_imm_u(count, i64::from(lanes.shift()));
@@ -39,9 +47,12 @@ impl Lowering<'_> {
             self.cursor.ins().splat(ty.by(u32::from(VECTOR_SIZE) / ty.bytes()).expect("integers have vectors"), neutral)
         }));
         let unrolled = (UNROLLED_STEPS / body.steps.len()).clamp(1, 4).next_power_of_two();
-        for copies in [unrolled, 1].into_iter().skip(usize::from(unrolled == 1)) {
-            carried = self.repeat(body, &invariants, size, copies, &carried);
+        if self.processor.has_wide_vectors {
+            carried = self.repeat_widely(body, &mut invariants, size, unrolled.div_ceil(2), carried);
+        } else if unrolled > 1 {
+            carried = self.repeat(body, &invariants, size, (unrolled, VECTOR_SIZE), &carried);
         }
+        carried = self.repeat(body, &invariants, size, (1, VECTOR_SIZE), &carried);
 
         let (op, start) = start?;
         let lanes = 0..self.cursor.func.dfg.value_type(carried[1]).lane_count() as u8;
@@ -74,16 +85,49 @@ impl Lowering<'_> {
         }
     }
 
+    /// Writes the loop in the form that `x86_64::wide_vectors` takes. Afterwards, each vector is its lower half.
+    fn repeat_widely(
+        &mut self,
+        body: &VectorLoop,
+        invariants: &mut [Option<clif::Value>],
+        size: clif::Value,
+        copies: usize,
+        mut carried: Vec<clif::Value>,
+    ) -> Vec<clif::Value> {
+        self.cursor.ins().debugtrap();
+        for value in invariants.iter_mut().flatten().chain(&mut carried) {
+            if self.cursor.func.dfg.value_type(*value).is_vector() {
+                *value = self.repeat_half(*value, Half::Lower);
+            }
+        }
+        carried = self.repeat(body, invariants, size, (copies, WIDE_VECTOR_SIZE), &carried);
+        if let Some((op, _)) = body.reduction {
+            let upper = self.repeat_half(carried[1], Half::Upper);
+            carried[1] = self.combine(op, carried[1], upper);
+        }
+        self.cursor.ins().debugtrap();
+        carried
+    }
+
+    fn repeat_half(&mut self, vector: clif::Value, half: Half) -> clif::Value {
+        let (ty, flags) = (self.cursor.func.dfg.value_type(vector), MemFlagsData::new().with_endianness(Little));
+        let lanes: [u8; 16] = std::array::from_fn(|lane| (lane / 8 * 16 + lane % 8 + 8 * half as usize) as u8);
+        let lanes = self.cursor.func.dfg.immediates.push(lanes[..].into());
+        let bytes = self.cursor.ins().bitcast(I8X16, flags, vector);
+        let interleaved = self.cursor.ins().shuffle(bytes, bytes, lanes);
+        self.cursor.ins().bitcast(ty, flags, interleaved)
+    }
+
     /// Runs `copies` of the body at a time, for as long as they fit in `size` bytes.
     fn repeat(
         &mut self,
         body: &VectorLoop,
         invariants: &[Option<clif::Value>],
         size: clif::Value,
-        copies: usize,
+        (copies, width): (usize, u8),
         first: &[clif::Value],
     ) -> Vec<clif::Value> {
-        let stride = copies as i64 * i64::from(VECTOR_SIZE);
+        let stride = copies as i64 * i64::from(width);
         let last_start = self.cursor.ins().iadd_imm_s(size, -stride);
         let (top, done) = (self.next_block(), self.next_block());
         let types: Vec<_> = first.iter().map(|&value| self.cursor.func.dfg.value_type(value)).collect();
@@ -97,7 +141,7 @@ impl Lowering<'_> {
         test(self, first);
         self.cursor.goto_bottom(top);
         for copy in 0..copies {
-            self.vector_body(body, invariants, &mut current, ARRAY_ELEMENTS + copy as i32 * i32::from(VECTOR_SIZE));
+            self.vector_body(body, invariants, &mut current, ARRAY_ELEMENTS + copy as i32 * i32::from(width));
         }
         current[0] = self.cursor.ins().iadd_imm_s(current[0], stride);
         test(self, &current);

@@ -124,3 +124,30 @@ fn vectors_are_used_where_order_and_width_allow() {
     vm.branches = names.map(|name| (name, vec![[100, 100_000]])).into();
     assert_eq!(names.map(|name| vm.ir(name).contains("vector_loop")), [true, true, true, false, false, false]);
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn vectors_are_wide_while_they_fit_in_registers() {
+    let terms: String = (0..12).map(|term| format!(" + (a[i] * {} ^ {})", 101 + 2 * term, 50 + term)).collect();
+    let loops = [
+        ("bytes", "byte", "a[i] = (byte) (-a[i] + k ^ 5)"),
+        ("shorts", "short", "a[i] = (short) (a[i] * k - 1 << 2)"),
+        ("ints", "int", "a[i] = Math.max(Math.abs(a[i] * k) >> k, a[i] >>> 3 | 8)"),
+        ("longs", "long", "a[i] = (a[i] << k) - (a[i] >>> 9) & 77"),
+        ("floats", "float", "a[i] = -Math.abs(a[i] * 2) / (a[i] + 1)"),
+        ("doubles", "double", "a[i] = -Math.sqrt(Math.abs(a[i] - 2))"),
+        ("least", "int", "k = Math.min(k, a[i])"),
+        ("crowded", "int", &format!("a[i] = k{terms}")),
+    ];
+    let method = |(name, element, body)| {
+        format!("static int {name}({element}[] a, int k) {{ for (int i = 0; i < a.length; i++) {body}; return k; }}")
+    };
+    let mut vm = Mock::new(&loops.map(method).concat());
+    vm.branches = loops.map(|(name, ..)| (name, vec![[100, 100_000]])).into();
+    for (name, ..) in loops {
+        const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
+        let is_wide = vm.compile(&vm.request(name)).code.array_windows().any(|bytes| *bytes == VZEROUPPER);
+        assert!(vm.ir(name).contains("vector_loop"), "{name}");
+        assert_eq!(is_wide, name != "crowded" && is_x86_feature_detected!("avx2"), "{name}");
+    }
+}

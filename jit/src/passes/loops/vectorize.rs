@@ -8,7 +8,10 @@ use rjit_abi::layout::object::ARRAY_ELEMENTS;
 
 use super::counted::Counted;
 use super::{Shape, Writer};
-use crate::ir::{Binary, Cfg, Graph, Kind, Op, Order, Place, Step, Test, Type, Unary, VECTOR_SIZE, Value, VectorLoop};
+use crate::ir::{
+    Binary, Cfg, Graph, Kind, Op, Order, Place, Step, Test, Type, Unary, VECTOR_SIZE, Value, VectorLoop,
+    WIDE_VECTOR_SIZE,
+};
 use crate::vm::Storage;
 
 const MIN_TRIPS: f32 = 8.0;
@@ -185,10 +188,10 @@ impl<'a> Plan<'a> {
         Some(self.push(inst, step, lanes))
     }
 
-    /// Two accesses' indices in one unit, and how many of that a vector takes. A raw one counts bytes.
+    /// Two accesses' indices in one unit, and how many of that a wide vector takes. A raw one counts bytes.
     fn in_common_unit(&self, out: &mut Writer, indices: [Value; 2]) -> ([Value; 2], i64) {
         if indices.iter().all(|&index| out.graph.kind(index) == Kind::Int) {
-            return (indices, (VECTOR_SIZE / self.integers.size()).into());
+            return (indices, (WIDE_VECTOR_SIZE / self.integers.size()).into());
         }
         let in_bytes = |index| {
             if out.graph.kind(index) == Kind::Long {
@@ -198,7 +201,7 @@ impl<'a> Plan<'a> {
             let offset = out.binary_with(Binary::Mul, index, self.integers.size().into());
             out.binary_with(Binary::Add, offset, ARRAY_ELEMENTS.into())
         };
-        (indices.map(in_bytes), VECTOR_SIZE.into())
+        (indices.map(in_bytes), WIDE_VECTOR_SIZE.into())
     }
 
     fn insert(self, graph: &mut Graph) {

@@ -1,4 +1,4 @@
-//! Two things that Cranelift cannot express, and that are finished in its machine code.
+//! Guards and classes, which are written into the machine code where it stands.
 //!
 //! A guard is a conditional trap, whose jump is then led to a call of the deoptimization stub. A trap does
 //! not end its block, and blocks are what Cranelift spends its time on. It serves any guard whose state is
@@ -9,10 +9,8 @@
 use cranelift_codegen::MachBufferFinalized;
 use rjit_abi::call::Stub;
 
+use crate::lower::TRAP;
 use crate::output::{Compiled, Relocation, RelocationKind, Symbol};
-
-/// Whether guards may be traps.
-pub const IS_HOST: bool = cfg!(target_arch = "x86_64");
 
 /// These bytes occur nowhere else in a move or comparison with its jump: `f1` is no opcode, and
 /// displacements are too small.
@@ -46,7 +44,7 @@ pub fn find_placeholder(
 
 /// Cuts off the traps of guards where they end the code, as nothing will jump to them.
 pub fn drop_final_traps(compiled: &mut Compiled, buffer: &MachBufferFinalized, is_guard: impl Fn(u32) -> bool) {
-    for trap in buffer.traps().iter().rev().take_while(|trap| trap.code == super::TRAP && is_guard(trap.offset)) {
+    for trap in buffer.traps().iter().rev().take_while(|trap| trap.code == TRAP && is_guard(trap.offset)) {
         if (trap.offset + TRAP_SIZE) as usize == compiled.code.len() {
             compiled.code.truncate(trap.offset as usize);
         }
