@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rjit_classfile::Bci;
 use rjit_jit::Tier;
 use rjit_vm::code::CompiledCode;
+use rjit_vm::counters::CACHE_INSTALLS;
 use rjit_vm::stack::Frame;
 use rjit_vm::{Method, Thread};
 
@@ -21,8 +22,10 @@ const TRAPS_TO_RETIRE_FACTOR: u32 = 64;
 /// Each time that this many targets wait, the quick tier's threshold doubles.
 const QUEUE_STEP: usize = 8;
 /// While the cache has code that is not valid yet, thresholds are this many times higher. So are those for calls in a
-/// program that has run before: what is left of it is lukewarm, and costs about as much to install as to interpret.
+/// small program that has run before: what is left of it is not worth a compiler thread's start.
 const PATIENCE: u32 = 3;
+/// A program is small until it has installed this much from the cache.
+const SMALL_PROGRAM: u64 = 200;
 /// A method that is this many times as hot as it need be starts the compiler by itself.
 const URGENCY: u32 = 8;
 /// The budgets are prime, so that in a nest of loops each header gets its turn.
@@ -119,7 +122,8 @@ impl Tiering {
             let is_hot = profile.back_edges() >= next_at.max(settings.loop_threshold.saturating_mul(patience));
             is_hot.then_some(Tier::Optimizing)?
         } else {
-            let patience = if self.cache.as_ref().is_some_and(Cache::is_warm) { PATIENCE } else { patience };
+            let is_settled = self.cache.as_ref().is_some_and(Cache::is_warm) && CACHE_INSTALLS.get() < SMALL_PROGRAM;
+            let patience = if is_settled { PATIENCE } else { patience };
             // One call, however long, says nothing about the next.
             let heat = if profile.invocations() < 2 { 0 } else { heat(target.method) / patience };
             // Under load the quick tier is skipped, since its code would only be compiled again.
