@@ -38,6 +38,13 @@ public abstract class Program implements Runnable {
 
     record Pair(int x, long y) {}
 
+    /** Its constructor lets others see it before its final field is set. */
+    static class Leaky {
+        final int value;
+
+        Leaky(int value, boolean leaks) { if (leaks) si += peek(leaked = this); this.value = value; }
+    }
+
     static class Failure extends RuntimeException {
         Failure() { super(null, null, false, false); }
     }
@@ -59,6 +66,24 @@ public abstract class Program implements Runnable {
     static int si, phase, limit, span;
     static volatile int sv;
     static Node escaped;
+    static Leaky leaked = new Leaky(0, false);
+    static Object token = new Object();
+
+    /** Few kinds while the program is tame, and then any. */
+    static Object thing(int x, Node node) {
+        return switch (x & (phase == 0 ? 1 : 7)) {
+            case 0 -> node;
+            case 1 -> SEED % 2 == 0 ? node : SHARED;
+            case 2 -> null;
+            case 3 -> token;
+            case 4 -> BYTES;
+            case 5 -> NODES;
+            case 6 -> ORIGIN;
+            default -> Driver.WORDS[3];
+        };
+    }
+
+    static int peek(Leaky leaky) { return leaky.value; }
 
     static int apply(IntUnaryOperator operator, int x) { return operator.applyAsInt(x); }
     static IntUnaryOperator adder(int y) { return x -> x + y; }

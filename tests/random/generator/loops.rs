@@ -35,6 +35,30 @@ const ODD_LOOPS: &[&str] = &[
     "for (int $t = 0; $t < limit; $t++) { n2.a += n3.a; n3 = new Node(n2.a + $t); }",
 ];
 
+/// Reads that are safe only behind a test, though their object never changes. `$t_o` is anything, or null.
+const GUARDED_READS: &[&str] = &[
+    "if ($t_o instanceof Node $t_n) i3 += $t_n.a + $t_n.data.length;",
+    "if ($t_o instanceof int[] $t_a && $t < $t_a.length) i3 += $t_a[$t] + $t_a[$k];",
+    "if ($t_o instanceof Object[] $t_a && $t_a[$k & 3] instanceof Node $t_n) i3 += $t_n.a;",
+    "if ($t_o == n0) i3 += ((Node) $t_o).data[$k];",
+    "if ($t_o != null && $t_o.getClass() == Node.class) l1 += ((Node) $t_o).data.length;",
+    "if ($t_o != null && $t_o.getClass().getSuperclass() == Node.class) i3 += ((Node) $t_o).f($t);",
+    "if (Node.class.isInstance($t_o)) i3 += Node.class.cast($t_o).data[$t];",
+    "if ($t_o != null && $t_o.getClass().isArray()) i3 += $t_o instanceof byte[] $t_a ? $t_a.length : 1;",
+    "if ($t_o instanceof java.util.function.IntUnaryOperator $t_f) i3 += $t_f.applyAsInt($t);",
+    "if ($t > 3 && $t_o instanceof String $t_s) i3 += $t_s.charAt($k % 3);",
+    "{ Object $t_p = $t < 2 ? n0 : $t_o; if ($t_p instanceof Node $t_n) i3 += $t_n.data.length; }",
+    "if (i1 >= 0 && i1 < a1.length) i3 += a1[i1]; else if ($t_o instanceof Pair $t_p) l1 += $t_p.y();",
+];
+
+/// Objects that have nothing but their identity, or whose final field is seen unset.
+const IDENTITY_LOOPS: &[&str] = &[
+    "{ Object $t_o = new Object(), $t_p = $t_o; for (int $t = 0; $t < limit; $t++) { if ($c) $t_o = new Object(); if ($t == 5) $t_p = $t_o; i3 = i3 * 2 + ($t_o == $t_p ? 1 : 0); } }",
+    "{ Object $t_o = token; for (int $t = 0; $t < limit; $t++) { Object $t_p = $t_o; if (($t & 3) == $k) $t_o = new Object(); if ($c) token = $t_o; i3 = i3 * 3 + ($t_o == $t_p ? 1 : $t_o == token ? 2 : 0); } }",
+    "{ Leaky $t_o = leaked; for (int $t = 0; $t < limit; $t++) { i3 += $t_o.value; if ($c) $t_o = new Leaky($t + $v, $c); i3 += leaked.value; } }",
+    "{ Pair $t_o = p0; for (int $t = 0; $t < limit; $t++) { Pair $t_p = $t_o; if ($c) $t_o = new Pair($t, $t_p.y()); if ($t_o == $t_p) i3++; } p1 = $t_o; }",
+];
+
 /// Divisors that do not change, and values that one iteration stores and the next reads back.
 const CHAINED_LOOPS: &[&str] = &[
     "{ int $t_by = $i; for (int $t = 0; $t < 24; $t++) if ($t_by != 0) i3 = i3 * 3 + $a[$t] / $t_by + ($t - $v) % $t_by; }",
@@ -78,10 +102,17 @@ impl Generator {
 
     pub(super) fn repetition(&mut self, depth: u32) -> String {
         let counter = self.fresh("k");
-        match self.rng.u32(..11) {
+        match self.rng.u32(..14) {
             0 if self.counters.is_empty() && self.callable == HELPERS => return self.one_of(LONG_LOOPS),
             1..4 => return self.one_of(ODD_LOOPS),
             4 | 5 => return self.one_of(CHAINED_LOOPS),
+            6 | 7 => {
+                let (read, other) = (self.pick(GUARDED_READS), self.pick(&["", "$s", "if ($c) continue;"]));
+                return self.fill(&format!(
+                    "{{ Object $t_o = thing($v, $n); for (int $t = 0; $t < limit; $t++) {{ {other} {read} }} }}"
+                ));
+            }
+            8 => return self.one_of(IDENTITY_LOOPS),
             _ => {}
         }
         let header = self.loop_header(&counter);
@@ -101,7 +132,12 @@ impl Generator {
         let (counter, (arrays, element, invariant)) = (self.fresh("k"), LANES[self.rng.usize(..LANES.len())]);
         let is_float = matches!(element, "float" | "double");
         // Accesses that lie close together keep a loop from using its vectors.
-        let offsets = &["", " + 1", " + 2", " + (i1 & 3)"][..if self.rng.bool() { 1 } else { 4 }];
+        let (offsets, ends): (&[&str], _) = match self.rng.u32(..5) {
+            ..2 => (&[""], ["77", "2 * limit + 40"]),
+            2 | 3 => (&["", " + 1", " + 2", " + (i1 & 3)"], ["77", "2 * limit + 40"]),
+            _ if arrays[0] == "a0" => (&[""], ["28", "28"]),
+            _ => (&["", " + (i1 & 7)", " + (i1 & 31)"], ["45", "limit + 33"]),
+        };
         let [mut value, other, target] = [arrays, arrays, &arrays[..1]]
             .map(|arrays| format!("{}[{counter}{}]", self.pick(arrays), self.pick(offsets)));
         for _ in 0..self.rng.u32(1..4) {
@@ -132,7 +168,7 @@ impl Generator {
             (2, _) if !is_float => format!("i2 {}= {value};", self.pick(&["+", "|", "*"])),
             _ => format!("{target} = ({element}) {value};"),
         };
-        let end = self.pick(if arrays[0] == "a0" { &["28", "limit + 12"] } else { &["77", "2 * limit + 40"] });
+        let end = self.pick(if arrays[0] == "a0" { &["28", "limit + 12"] } else { &ends });
         match self.rng.u32(..4) {
             0 => format!("{} {body}", self.loop_header(&counter)),
             _ => {

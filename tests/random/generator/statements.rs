@@ -20,6 +20,9 @@ const OBJECTS: &[&str] = &[
     "{ Node $t = new Node($v); $t.next = n2; n2.next = $t; if ($c) escaped = $t; $t.next.a++; }",
     "{ s0[0] = (byte) $i; s0[1] += $v * 50; }",
     "a2[$v & 1] = $i;",
+    "{ var $t = new java.util.ArrayList<Node>(2); $t.add($n); if ($c) $t.add(new Node($v)); for (Node $t_n : $t) i3 += $t_n.a++; }",
+    "i3 += java.util.Optional.ofNullable($c ? p1 : p0).map($t -> $t.x() + 1).orElse($v);",
+    "{ var $t = new StringBuilder().append($v); if ($c) $t.append(Driver.WORDS[$v & 15]); i3 += $t.toString().hashCode(); }",
 ];
 
 /// For jump threading and selects.
@@ -31,6 +34,7 @@ const MERGES: &[&str] = &[
     "if ($v $< $v) i3 = $v + $k;",
     "i2 = ($v & 3) $< ($v & 3) ? $v - 1 : $v ^ 9;",
     "n3 = $v $< $k ? $n : $n;",
+    "switch (($v + si) & 15) { case 0 -> i2++; case 1 -> i2 *= 3; case 2 -> i3 ^= 5; case 3 -> l1--; case 4 -> si++; case 5 -> i3 += 9; case 6 -> i2 >>= 1; case 7 -> l1 *= 5; case 8 -> si -= 3; case 9 -> i3 = i2; case 10 -> i2 = i3; case 11 -> l1 ^= 8; case 12 -> si ^= 6; case 13 -> i2 -= 7; case 14 -> { $s } default -> { $s } }",
 ];
 
 const LOCKS: &[&str] = &[
