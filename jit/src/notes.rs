@@ -24,8 +24,63 @@ pub struct CallNote {
     pub at: Spot,
     pub method: MethodId,
     pub frequency: f32,
-    /// The reason for inlining it, or against, as `-XX:+PrintInlining` gives it.
-    pub decision: Result<&'static str, &'static str>,
+    pub decision: Decision,
+}
+
+/// Why a call was inlined, or why not.
+pub type Decision = Result<Ground, Ground>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    Trivial,
+    Small,
+    Hot,
+    Forced,
+    Intrinsic,
+    Native,
+    Forbidden,
+    Unlinked,
+    Malformed,
+    TooDeep,
+    NoRoom,
+    QuickTier,
+    Recursive,
+    MakesException,
+    SeldomRan,
+    Cold,
+    TooLarge,
+    LargeCode,
+    ManyReceivers,
+    NoReceiver,
+    VariableHandle,
+}
+
+impl Ground {
+    pub const fn clause(self) -> &'static str {
+        match self {
+            Self::Trivial => "it is trivial",
+            Self::Small => "it is small",
+            Self::Hot => "it is called often here",
+            Self::Forced => "the JDK asks for it",
+            Self::Intrinsic => "the compiler has special code for it",
+            Self::Native => "it is native",
+            Self::Forbidden => "a flag or an annotation forbids it",
+            Self::Unlinked => "its class was not ready",
+            Self::Malformed => "its bytecode is malformed",
+            Self::TooDeep => "the calls nest too deeply",
+            Self::NoRoom => "too much was inlined already",
+            Self::QuickTier => "this is the quick tier",
+            Self::Recursive => "it is recursive",
+            Self::MakesException => "it makes an exception",
+            Self::SeldomRan => "it had seldom run",
+            Self::Cold => "this call is rare",
+            Self::TooLarge => "it is too large for how often it is called",
+            Self::LargeCode => "its own machine code is large",
+            Self::ManyReceivers => "its receivers are of many classes",
+            Self::NoReceiver => "this call had not run",
+            Self::VariableHandle => "the method handle is not constant",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -55,11 +55,13 @@ cases! { "tests/programs", compare:
     stopped_threads "StoppedThreads",
     string_interning "StringInterning",
     subroutines "Subroutines",
+    superclasses "Superclasses",
     syntactic_sugar "SyntacticSugar",
     thread_life_cycle "ThreadLifeCycle",
     thread_states "ThreadStates",
     truncated_file "TruncatedFile",
     try_finally "TryFinally",
+    vector_loops "VectorLoops",
     verification "Verification",
 }
 

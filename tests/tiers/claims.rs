@@ -37,10 +37,10 @@ fn the_switches_bring_them_back() {
 fn each_inlining_decision_is_printed_with_its_reason() {
     let log = run(&["-XX:+PrintInlining"]).stdout;
     for (callee, decision) in [
-        ("Claims$Point.x", "inline (trivial)"),
-        ("Claims$Point.plus", "inline (small)"),
-        ("java/lang/Long.valueOf", "inline (intrinsic)"),
-        ("java/util/function/IntUnaryOperator.applyAsInt", "call (many receiver classes)"),
+        ("Claims$Point.x", "inline (it is trivial)"),
+        ("Claims$Point.plus", "inline (it is small)"),
+        ("java/lang/Long.valueOf", "inline (the compiler has special code for it)"),
+        ("java/util/function/IntUnaryOperator.applyAsInt", "call (its receivers are of many classes)"),
     ] {
         assert!(
             log.lines().any(|line| line.contains(callee) && line.ends_with(decision)),

@@ -111,6 +111,8 @@ pub mod class {
     pub const ACCESS: i32 = 94;
     /// u16: what `Class.getModifiers` gives.
     pub const MODIFIERS: i32 = 108;
+    /// u32: the class that `Class.getSuperclass` gives. Where that is null it is this one, so it can always be followed.
+    pub const SUPERCLASS_OR_SELF: i32 = 112;
     /// u32 each: see [`super::lock`]. They change only while every thread is at a safepoint.
     pub const BIAS: i32 = 96;
     pub const FIRST_LOCK: i32 = 100;

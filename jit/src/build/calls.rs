@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::frame::Edge;
 use super::{Builder, Step, Stop, settle};
 use crate::ir::{Condition, Kind, Op, Test, Type, Value};
+use crate::notes::{Decision, Ground};
 use crate::output::Leaf;
 use crate::request::Feature;
 use crate::vm::{Call, Dispatch, MethodId};
@@ -114,10 +115,10 @@ impl Builder<'_> {
             Dispatch::Direct => unreachable!("direct calls were made above"),
         };
         let reason = match self.is_optimizing() {
-            false => "quick tier",
-            true if !self.has(Feature::UseTypeProfile) => "not allowed",
-            true if is_profiled && vm.type_profile(self.at()).classes[0].is_none() => "no receiver seen",
-            true => "many receiver classes",
+            false => Ground::QuickTier,
+            true if !self.has(Feature::UseTypeProfile) => Ground::Forbidden,
+            true if is_profiled && vm.type_profile(self.at()).classes[0].is_none() => Ground::NoReceiver,
+            true => Ground::ManyReceivers,
         };
         self.log_decision(call.method, Err(reason));
         self.call(site, target, args)
@@ -150,7 +151,7 @@ impl Builder<'_> {
 
     /// `invokeBasic` and `linkTo*`, from which lambda forms are made.
     fn call_handle(&mut self, site: &mut Site, linker: MethodId, args: &[Value]) -> Step {
-        const UNKNOWN: Result<&str, &str> = Err("the method handle is not constant");
+        const UNKNOWN: Decision = Err(Ground::VariableHandle);
         let name = self.vm.method(linker).name;
         if name == "invokeBasic" {
             if let Some(target) = self.folder.as_object(args[0]).and_then(|handle| self.vm.handle_target(handle)) {
@@ -163,7 +164,7 @@ impl Builder<'_> {
             return self.call(site, target, args);
         }
         if let ("linkToNative", Some((&entry_point, args))) = (name, args.split_last()) {
-            self.log_decision(linker, Err("no bytecode"));
+            self.log_decision(linker, Err(Ground::Native));
             let method =
                 self.read_named(entry_point, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
             let target = self.folder.unary(crate::ir::Unary::Convert(Kind::Int), method);

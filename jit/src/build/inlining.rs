@@ -13,6 +13,7 @@ use super::frame::Frame;
 use super::plan::Plan;
 use super::{Builder, Scope, Step, Stop, settle};
 use crate::ir::{Bet, Sampler, Value};
+use crate::notes::{Decision, Ground};
 use crate::request::Feature;
 use crate::vm::MethodId;
 
@@ -20,7 +21,6 @@ use crate::vm::MethodId;
 const TRIVIAL_SIZE: usize = 10;
 const SMALL_SIZE: usize = 35;
 const HOT_SIZE: usize = 325;
-const COLD: &str = "cold";
 const MIN_RUNS: u32 = 100;
 /// In bytes of machine code. A method this large gains little from saving a call.
 const LARGE_CODE: u32 = 2500;
@@ -44,15 +44,15 @@ impl<'a> Builder<'a> {
     }
 
     /// The reason for inlining, or against it.
-    fn weigh(&self, method: MethodId, args: &[Value]) -> Result<&'static str, &'static str> {
+    fn weigh(&self, method: MethodId, args: &[Value]) -> Decision {
         let refuse_if = |condition: bool, reason| if condition { Err(reason) } else { Ok(()) };
         let info = self.vm.method(method);
-        refuse_if(info.flags & (access::NATIVE | access::ABSTRACT) != 0, "no bytecode")?;
-        refuse_if(info.dont_inline || !self.has(Feature::Inline), "not allowed")?;
-        let size = self.vm.code(method).ok_or("not linked")?.code.bytecode.len();
+        refuse_if(info.flags & (access::NATIVE | access::ABSTRACT) != 0, Ground::Native)?;
+        refuse_if(info.dont_inline || !self.has(Feature::Inline), Ground::Forbidden)?;
+        let size = self.vm.code(method).ok_or(Ground::Unlinked)?.code.bytecode.len();
         let graph_size = self.folder.graph.insts.len();
-        refuse_if(self.callers.len() >= MAX_FORCED_DEPTH, "too deep")?;
-        refuse_if(graph_size > MAX_GRAPH, "the graph is full")?;
+        refuse_if(self.callers.len() >= MAX_FORCED_DEPTH, Ground::TooDeep)?;
+        refuse_if(graph_size > MAX_GRAPH, Ground::NoRoom)?;
         let recursion = self.scopes().filter(|scope| scope.method == method).count();
         let is_synchronized = info.flags & access::SYNCHRONIZED != 0;
         if size <= TRIVIAL_SIZE
@@ -60,9 +60,9 @@ impl<'a> Builder<'a> {
             && !is_synchronized
             && (self.is_optimizing() || self.callers.len() < 3)
         {
-            return Ok("trivial");
+            return Ok(Ground::Trivial);
         }
-        refuse_if(!self.is_optimizing(), "quick tier")?;
+        refuse_if(!self.is_optimizing(), Ground::QuickTier)?;
 
         let frequency = self.frequency() / self.loop_discount;
         let is_helpful = |&arg: &Value| match self.folder.graph[arg].op {
@@ -71,31 +71,31 @@ impl<'a> Builder<'a> {
         };
         let has_helpful_argument = args.iter().any(is_helpful);
         if info.force_inline && (has_helpful_argument || size <= 4 * SMALL_SIZE || frequency >= 0.1) && recursion < 8 {
-            return Ok("forced");
+            return Ok(Ground::Forced);
         }
-        refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, "too deep")?;
+        refuse_if(self.scopes().filter(|scope| !scope.info.force_inline).count() > MAX_DEPTH, Ground::TooDeep)?;
         let is_self_call = recursion == self.callers.len() + 1;
         let most_recursion = match size <= 2 * SMALL_SIZE {
             true if is_self_call && graph_size <= RECURSIVE_GRAPH => 2,
             is_small => usize::from(is_small || has_helpful_argument),
         };
-        refuse_if(recursion > most_recursion, "recursive")?;
-        refuse_if(info.name == "<init>" && self.is_throwable(info.holder), "makes an exception")?;
+        refuse_if(recursion > most_recursion, Ground::Recursive)?;
+        refuse_if(info.name == "<init>" && self.is_throwable(info.holder), Ground::MakesException)?;
         // A callee that has run seldom cannot be hot here, whatever the thin profile on the way suggests.
         let least_runs = if size > SMALL_SIZE { MIN_RUNS } else { u32::from(!has_helpful_argument) };
-        refuse_if(self.vm.invocations(method) < least_runs, "seldom ran")?;
-        refuse_if(frequency < if has_helpful_argument { 0.004 } else { 0.02 }, COLD)?;
+        refuse_if(self.vm.invocations(method) < least_runs, Ground::SeldomRan)?;
+        refuse_if(frequency < if has_helpful_argument { 0.004 } else { 0.02 }, Ground::Cold)?;
         let is_hot = frequency >= 2.0 || (has_helpful_argument && frequency >= 0.2);
         refuse_if(
             graph_size > if is_hot || (size <= SMALL_SIZE && frequency >= 0.1) { HOT_GRAPH } else { WARM_GRAPH },
-            "the graph is large",
+            Ground::NoRoom,
         )?;
         let limit = match frequency * if has_helpful_argument { 4.0 } else { 1.0 } {
             0.25.. => HOT_SIZE,
             0.05.. => 2 * SMALL_SIZE,
             _ => SMALL_SIZE,
         };
-        refuse_if(size > limit, "too large")?;
+        refuse_if(size > limit, Ground::TooLarge)?;
         let code_limit = if has_helpful_argument {
             3 * LARGE_CODE
         } else if is_hot {
@@ -105,9 +105,9 @@ impl<'a> Builder<'a> {
         };
         refuse_if(
             !is_self_call && self.vm.optimized_size(method).is_some_and(|size| size > code_limit),
-            "already compiled to large code",
+            Ground::LargeCode,
         )?;
-        Ok(if size <= SMALL_SIZE { "small" } else { "hot" })
+        Ok(if size <= SMALL_SIZE { Ground::Small } else { Ground::Hot })
     }
 
     fn is_throwable(&self, class: crate::vm::ClassId) -> bool {
@@ -120,26 +120,30 @@ impl<'a> Builder<'a> {
     pub(super) fn plan_to_inline(&mut self, method: MethodId, args: &[Value]) -> Option<Rc<Plan<'a>>> {
         let decision = self.weigh(method, args).and_then(|reason| {
             if !self.plans.contains_key(&method) {
-                self.plans.insert(method, Rc::new(Plan::new(self.vm, method, None).map_err(|_| "malformed")?));
+                self.plans.insert(method, Rc::new(Plan::new(self.vm, method, None).map_err(|_| Ground::Malformed)?));
             }
             Ok(reason)
         });
         self.log_decision(method, decision);
-        if let Some(at) = self.frame.rare_branch.take_if(|_| decision == Err(COLD)) {
+        if let Some(at) = self.frame.rare_branch.take_if(|_| decision == Err(Ground::Cold)) {
             // Optimized code has no profile to show that the program has moved on to other work.
             self.sample(Sampler::RarePath, Bet { reason: Reason::Underestimated, at, shares_exit: false });
         }
         decision.ok().map(|_| self.plans[&method].clone())
     }
 
-    pub(super) fn log_decision(&mut self, method: MethodId, decision: Result<&'static str, &'static str>) {
+    pub(super) fn log_decision(&mut self, method: MethodId, decision: Decision) {
         let frequency = self.frequency();
         self.folder.graph.note_call((self.callers.len(), self.scope.bci), method, frequency, decision);
         if self.request.options.print_inlining {
             let (info, indent) = (self.vm.method(method), 2 * self.callers.len() + 4);
             let (verdict, reason) = decision.map_or_else(|it| ("call", it), |it| ("inline", it));
             let (class, name, bci) = (self.vm.class(info.holder).name, info.name, self.scope.bci);
-            self.vm.log(&format!("{:indent$}@ {bci} {class}.{name} x{frequency:.3}: {verdict} ({reason})", ""));
+            self.vm.log(&format!(
+                "{:indent$}@ {bci} {class}.{name} x{frequency:.3}: {verdict} ({})",
+                "",
+                reason.clause()
+            ));
         }
     }
 

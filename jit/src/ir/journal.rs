@@ -7,7 +7,7 @@ use cranelift_entity::EntitySet;
 use rjit_abi::call::Helper;
 
 use super::{Block, Cfg, Graph, Op, Place, Value};
-use crate::notes::{AllocationNote, CallNote, Escape, LockFate, LockNote, Need, Notes, Spot};
+use crate::notes::{AllocationNote, CallNote, Decision, Escape, LockFate, LockNote, Need, Notes, Spot};
 use crate::vm::MethodId;
 
 #[derive(Clone, Debug, Default)]
@@ -88,13 +88,7 @@ impl Graph {
         }
     }
 
-    pub fn note_call(
-        &mut self,
-        (depth, bci): (usize, u16),
-        method: MethodId,
-        frequency: f32,
-        decision: Result<&'static str, &'static str>,
-    ) {
+    pub fn note_call(&mut self, (depth, bci): (usize, u16), method: MethodId, frequency: f32, decision: Decision) {
         self.note_bytecode(depth, bci);
         self.write(|journal, _| {
             journal.path.truncate(depth);

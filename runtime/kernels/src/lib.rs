@@ -25,13 +25,18 @@ const DECLINED: u64 = u64::MAX;
 
 /// The kernel of a method of a boot class, for the interpreter and for ordinary calls.
 pub fn find(method: &Method) -> Option<Kernel> {
-    lookup(method).map(|forms| forms.1)
+    lookup(method).map(|row| row.kernel)
 }
 
 /// The same, for compiled code that calls it as it would C. That code takes every field to be unchanged afterwards.
 pub fn routine(method: &Method) -> Option<Routine> {
-    let writes_field = method.class().name() == b"com/sun/crypto/provider/CounterMode";
-    lookup(method).filter(|_| !writes_field).map(|forms| forms.0)
+    lookup(method).filter(|row| !row.writes_field).map(|row| row.routine)
+}
+
+struct Row {
+    routine: Routine,
+    kernel: Kernel,
+    writes_field: bool,
 }
 
 #[inline(always)]
@@ -42,8 +47,8 @@ fn call_from_thread(routine: Routine, thread: &mut Thread) -> Option<u64> {
 }
 
 macro_rules! kernels {
-    ($($class:literal { $($name:literal $descriptor:literal $function:expr;)* })*) => {
-        fn lookup(method: &Method) -> Option<(Routine, Kernel)> {
+    ($($class:literal { $($name:literal $descriptor:literal $function:expr $(, $effect:ident)?;)* })*) => {
+        fn lookup(method: &Method) -> Option<Row> {
             match method.class().name() {
                 $(class if class == $class.as_bytes() => match (method.name(), method.descriptor()) {
                     $((name, descriptor) if name == $name.as_bytes() && descriptor == $descriptor.as_bytes() => {
@@ -53,7 +58,9 @@ macro_rules! kernels {
                             // SAFETY: the table pairs each function with a method whose arguments it takes.
                             unsafe { function.run([a, b, c, d, e, f, g]) }.unwrap_or(DECLINED)
                         }
-                        Some((routine, |thread| call_from_thread(routine, thread)))
+                        let row = Row { routine, kernel: |thread| call_from_thread(routine, thread), writes_field: false };
+                        $(let row = Row { $effect: true, ..row };)?
+                        Some(row)
                     })*
                     _ => None,
                 },)*
@@ -127,7 +134,7 @@ kernels! {
         "implEncryptBlock" "([BI[BI)V" ciphers::aes::<true>;
         "implDecryptBlock" "([BI[BI)V" ciphers::aes::<false>;
     }
-    "com/sun/crypto/provider/CounterMode" { "implCrypt" "([BII[BI)I" cipher_modes::counter; }
+    "com/sun/crypto/provider/CounterMode" { "implCrypt" "([BII[BI)I" cipher_modes::counter, writes_field; }
     "com/sun/crypto/provider/CipherBlockChaining" {
         "implEncrypt" "([BII[BI)I" cipher_modes::encrypt_cbc;
         "implDecrypt" "([BII[BI)I" cipher_modes::decrypt_cbc;

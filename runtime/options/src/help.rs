@@ -17,7 +17,7 @@ const NOTES: &str = "\
 The class library is that of the JDK at `JAVA_HOME`, or else of the `java` on `PATH`.
 `@FILE` stands for the arguments in that file, and `-XX:VMOptionsFile=FILE` for the options in it.
 `-XX:Flags=FILE` reads settings that are written without `-XX:`. Each such file may have up to 256 MB.
-Options are read from `JAVA_TOOL_OPTIONS`, `JDK_JAVA_OPTIONS`, the command line and `_JAVA_OPTIONS`; the last wins.
+Options are read from `-XX:Flags`, `JAVA_TOOL_OPTIONS`, `JDK_JAVA_OPTIONS`, the command line and `_JAVA_OPTIONS`; the last wins.
 `CLASSPATH` is the default class path. A size is in bytes, or ends in k, m, g or t.
 A `-XX` switch is turned on with `+` and off with `-`, and is shown with the sign that changes its default.
 HotSpot's other `-XX` settings are accepted and have no effect. An unknown one is an error, unless

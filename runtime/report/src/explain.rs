@@ -2,14 +2,12 @@
 
 use rjit_abi::frames::Reason;
 use rjit_classfile::{Instruction, mutf8};
-use rjit_jit::notes::{AllocationNote, CallNote, Escape, LockFate, LockNote, Need, Spot};
+use rjit_jit::notes::{AllocationNote, CallNote, Decision, Escape, LockFate, LockNote, Need, Spot};
 use rjit_tiers::observer::Explanation;
 use rjit_vm::Method;
 
 use crate::model::{Call, Decisions, Place, Site};
 use crate::names::{Names, short_class, short_method};
-
-pub const MANY_RECEIVERS: &str = "its receivers are of many classes";
 
 struct Explainer<'a> {
     from: Explanation<'a>,
@@ -26,29 +24,8 @@ pub fn decisions(from: Explanation, names: &mut Names) -> Decisions {
     }
 }
 
-/// A reason of `-XX:+PrintInlining`, as a clause.
-fn inlining_reason(decision: Result<&'static str, &'static str>) -> &'static str {
-    match decision.unwrap_or_else(|reason| reason) {
-        "trivial" => "it is trivial",
-        "small" => "it is small",
-        "hot" => "it is called often here",
-        "forced" => "the JDK asks for it",
-        "intrinsic" => "the compiler has special code for it",
-        "no bytecode" => "it is native",
-        "not allowed" => "a flag or an annotation forbids it",
-        "not linked" => "its class was not ready",
-        "too deep" => "the calls nest too deeply",
-        "the graph is full" | "the graph is large" => "too much was inlined already",
-        "recursive" => "it is recursive",
-        "makes an exception" => "it makes an exception",
-        "seldom ran" => "it had seldom run",
-        "cold" => "this call is rare",
-        "too large" => "it is too large for how often it is called",
-        "already compiled to large code" => "its own machine code is large",
-        "many receiver classes" => MANY_RECEIVERS,
-        "no receiver seen" => "this call had not run",
-        clause => clause,
-    }
+fn inlining_reason(decision: Decision) -> &'static str {
+    decision.unwrap_or_else(|ground| ground).clause()
 }
 
 pub fn trap_reason(reason: Reason) -> &'static str {

@@ -4,8 +4,9 @@
 
 use hashbrown::HashMap;
 
-use crate::explain::MANY_RECEIVERS;
 use crate::model::{Decisions, Finding, HotMethod, Kind, MethodIndex, Place, Report, Site};
+
+const MANY_RECEIVERS: &str = rjit_jit::notes::Ground::ManyReceivers.clause();
 
 const MAX_FINDINGS: usize = 6;
 /// With fewer samples, shares mean little.

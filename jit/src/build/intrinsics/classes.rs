@@ -8,7 +8,12 @@ use crate::vm::Storage;
 
 impl Builder<'_> {
     pub(super) fn mirror_of(&mut self, object: Value) -> Value {
-        let (class, mirrors) = (self.folder.class_of(object), self.vm.find_class(None, b"java/lang/Class"));
+        let class = self.folder.class_of(object);
+        self.mirror(class)
+    }
+
+    fn mirror(&mut self, class: Value) -> Value {
+        let mirrors = self.vm.find_class(None, b"java/lang/Class");
         self.folder.pure(Op::Mirror, &[class], mirrors.map_or(Type::NON_NULL, Type::exactly))
     }
 
@@ -47,6 +52,7 @@ impl Builder<'_> {
                 let class = self.mirrored(args[0]);
                 return Ok(Some(self.flags_of(class, class::MODIFIERS)));
             }
+            "getSuperclass" => return self.superclass(site, args[0]),
             "getComponentType" => {
                 let class = self.folder.as_object(args[0]).and_then(|mirror| self.vm.mirrored_class(mirror));
                 let component = class.and_then(|class| self.vm.class(class).component);
@@ -68,6 +74,18 @@ impl Builder<'_> {
         let bit = self.folder.binary_with(Binary::And, traits, trait_bit.into());
         let is_clear = Condition::new(Test::Equal, bit, self.folder.graph.int(0));
         Ok(Some(self.folder.truth(is_clear.negated())))
+    }
+
+    fn superclass(&mut self, site: &mut Site, mirror: Value) -> Outcome {
+        let (class, null) = (self.mirrored(mirror), self.folder.graph.zero(Kind::Reference));
+        if let Op::Class(class) = self.folder.graph[class].op {
+            let info = self.vm.class(class);
+            let superclass = info.superclass.filter(|_| !info.is_interface);
+            return Ok(Some(superclass.map_or(null, |superclass| self.folder.object(self.vm.mirror(superclass)))));
+        }
+        let superclass = self.folder.metadata(class, class::SUPERCLASS_OR_SELF);
+        self.branch_off(Condition::new(Test::Equal, superclass, class), 0.2, |this| this.finish_call(site, null))?;
+        Ok(Some(self.mirror(superclass)))
     }
 
     fn flags_of(&mut self, class: Value, offset: i32) -> Value {

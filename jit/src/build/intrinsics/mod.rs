@@ -18,6 +18,7 @@ use rjit_abi::layout::thread;
 use super::calls::Site;
 use super::{Builder, Step};
 use crate::ir::{Condition, Op, Type, Value};
+use crate::notes::Ground;
 use crate::output::Leaf;
 use crate::request::Feature;
 use crate::vm::{MethodId, MethodInfo};
@@ -106,7 +107,7 @@ impl Builder<'_> {
         }?;
         if result.is_some() {
             self.applied(Feature::InlineIntrinsics);
-            self.log_decision(method, Ok("intrinsic"));
+            self.log_decision(method, Ok(Ground::Intrinsic));
         }
         Ok(result)
     }

@@ -57,9 +57,10 @@ fn next_signal() -> c_int {
     }
 }
 
-/// Lets a short program end before it has paid for being listed. A signal cuts the wait short, and stays pending.
+/// Lets a short program end before it has paid for being listed. It is less than `jps` takes to start, so a tool that the
+/// program itself sets off finds it. A signal cuts the wait short, and stays pending.
 fn wait_briefly() {
-    let deadline = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + std::time::Duration::from_millis(50);
+    let deadline = std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + std::time::Duration::from_millis(15);
     let deadline = libc::timespec { tv_sec: deadline.as_secs() as _, tv_nsec: deadline.subsec_nanos().into() };
     // SAFETY: the semaphore is initialized before the dispatcher starts.
     unsafe {

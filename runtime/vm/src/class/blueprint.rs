@@ -191,6 +191,10 @@ impl Blueprint<'_> {
             traits: self.traits,
             access: self.access,
             modifiers,
+            superclass_or_self: self
+                .superclass
+                .filter(|_| self.traits & abi::IS_INTERFACE == 0)
+                .map_or(address, Class::address),
             bias: crate::thread::bias::BiasPolicy::new(),
             name,
             loader: self.loader,

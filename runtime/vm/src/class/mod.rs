@@ -73,6 +73,7 @@ pub struct Class {
     access: u16,
     pub(crate) bias: BiasPolicy,
     modifiers: u16,
+    superclass_or_self: u32,
 
     name: &'static [u8],
     loader: &'static Loader,
@@ -142,6 +143,7 @@ const _: () = {
     assert!(offset_of!(Class, bias) == abi::BIAS as usize);
     assert!(offset_of!(Class, access) == abi::ACCESS as usize);
     assert!(offset_of!(Class, modifiers) == abi::MODIFIERS as usize);
+    assert!(offset_of!(Class, superclass_or_self) == abi::SUPERCLASS_OR_SELF as usize);
 };
 
 /// Traits beyond those that compiled code reads.
