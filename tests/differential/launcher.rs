@@ -103,6 +103,12 @@ fn a_made_home_runs_its_tools_and_forked_programs_on_rjit() {
         run("java", &["-cp", "fork.jar", "Fork", "again"]).stdout,
         format!("true {}\n", home.display()).repeat(2)
     );
+    // Its tools find other VMs. This one lists itself, and is running when it asks.
+    const LIST: &str = r#"class List { public static void main(String[] args) throws Exception {
+        new ProcessBuilder(System.getProperty("java.home") + "/bin/jps", "-m").inheritIO().start().waitFor();
+    } }"#;
+    std::fs::write(folder.path().join("List.java"), LIST).unwrap();
+    assert!(run("java", &["List.java", "its-argument"]).stdout.contains("List.java its-argument\n"));
     // The shell runs snippets in a second VM, which it starts under a debugger.
     std::fs::write(folder.path().join("ask.jsh"), "System.out.println(System.getProperty(\"java.vm.name\"))\n/exit\n")
         .unwrap();

@@ -32,7 +32,8 @@ pub enum Step {
     Gather(usize),
 }
 
-/// Its first argument is the number of elements, a multiple of the lanes.
+/// Its first argument is the number of elements, a multiple of the lanes. The second is the same, or 0 where
+/// accesses lie too close for wide vectors.
 #[derive(Clone, Debug, Default)]
 pub struct VectorLoop {
     /// Each step with what its lanes hold. All lanes have one size.

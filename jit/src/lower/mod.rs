@@ -150,6 +150,9 @@ pub fn lower(
     match x86_64::finish(&mut compiled, &code.buffer, exits, processor) {
         Ok(()) => Ok(compiled),
         Err(Unfinished::TooNarrow) if processor.has_wide_vectors => {
+            if request.options.print_assembly {
+                vm.log("That is dropped, as its vectors cannot be widened.");
+            }
             lower(graph, cfg, vm, request, (isa, processor.with_narrow_vectors()), context)
         }
         Err(cause) => Err(Error::Internal(format!("the machine code is {cause:?}"))),

@@ -35,8 +35,10 @@ impl Lowering<'_> {
         let mut invariants: Vec<_> =
             body.steps.iter().map(|&(step, lanes)| self.invariant_of(step, lanes, args)).collect();
         let lanes = body.steps[0].1;
-        let count = self.address(args[0]);
-        let size = self.cursor.ins().ishl_imm_u(count, i64::from(lanes.shift()));
+        let [size, wide_size] = [args[0], args[1]].map(|count| {
+            let count = self.address(count);
+            self.cursor.ins().ishl_imm_u(count, i64::from(lanes.shift()))
+        });
         let start = body.reduction.map(|(op, argument)| (op, self.get(args[argument])));
 
         // The offset reached, and what has been gathered. Only a sum and an exclusive or must not count their start twice.
@@ -47,8 +49,10 @@ impl Lowering<'_> {
             self.cursor.ins().splat(ty.by(u32::from(VECTOR_SIZE) / ty.bytes()).expect("integers have vectors"), neutral)
         }));
         let unrolled = (UNROLLED_STEPS / body.steps.len()).clamp(1, 4).next_power_of_two();
-        if self.processor.has_wide_vectors {
-            carried = self.repeat_widely(body, &mut invariants, size, unrolled.div_ceil(2), carried);
+        // Cranelift shifts bytes with a mask from memory, which is narrow.
+        let shifts_bytes = body.steps.iter().any(|step| matches!(step, (Step::Shift(..), Storage::Byte)));
+        if self.processor.has_wide_vectors && !shifts_bytes {
+            carried = self.repeat_widely(body, &mut invariants, wide_size, unrolled.div_ceil(2), carried);
         } else if unrolled > 1 {
             carried = self.repeat(body, &invariants, size, (unrolled, VECTOR_SIZE), &carried);
         }

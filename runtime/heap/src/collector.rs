@@ -152,7 +152,8 @@ impl Collector {
 
 fn worker_count(config: &Config) -> usize {
     let by_processors = || {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let processors =
+            config.processors.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         // Memory bandwidth runs out before processors do.
         processors.min(8) + processors.saturating_sub(8) / 2
     };

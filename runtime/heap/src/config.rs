@@ -55,6 +55,8 @@ pub struct Config {
     pub policy: Policy,
     /// `-XX:ParallelGCThreads`, counting the thread that starts the collection. By default it follows the processors.
     pub workers: Option<usize>,
+    /// `-XX:ActiveProcessorCount`.
+    pub processors: Option<usize>,
     /// `-XX:MaxGCPauseMillis`.
     pub pause_goal: Duration,
     /// `-XX:SoftRefLRUPolicyMSPerMB`: how long an unused soft reference lasts for each free megabyte.
@@ -87,6 +89,7 @@ impl Default for Config {
             verify: false,
             policy: Policy::default(),
             workers: None,
+            processors: None,
             pause_goal: Duration::from_millis(100),
             soft_millis_per_mb: 1000,
             free_ratios: FreeRatios { min: 0, max: 100 },

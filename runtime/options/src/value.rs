@@ -59,7 +59,7 @@ impl Value for f64 {
     const PLACEHOLDER: &'static str = "PERCENT";
     fn parse(text: &str) -> Result<Self, String> {
         let percentage = text.parse().ok().filter(|it| (0.0..=100.0).contains(it));
-        percentage.ok_or_else(|| "expected a percentage from 0 to 100, such as 75.0".into())
+        percentage.ok_or_else(|| "expected a number from 0 to 100, such as 75.0".into())
     }
     fn show(&self) -> String {
         format!("{self:.1}")

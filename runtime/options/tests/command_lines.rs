@@ -139,3 +139,9 @@ fn free_ratios_are_percentages_in_order() {
     assert!(refusal("-Xmaxf1.5").contains("outside the allowed range"));
     assert!(refusal("-Xminf0.5 -Xmaxf0.1").contains("must be less than or equal"));
 }
+
+#[test]
+fn no_processors_means_those_of_the_machine() {
+    let counts = ["0", "-1", "3"].map(|it| parse(&format!("-XX:ActiveProcessorCount={it} Main")).active_processors);
+    assert_eq!(counts, [None, None, Some(3)]);
+}

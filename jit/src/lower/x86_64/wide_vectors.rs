@@ -65,10 +65,6 @@ fn widen(instruction: &Instruction, bytes: &mut Bytes) -> Option<()> {
         return Some(());
     }
     match instruction.mnemonic() {
-        // Nothing is spilled in here, so this reloads something narrow from before.
-        Movdqu | Movups | Movupd | Vmovdqu | Vmovups | Vmovupd if instruction.memory_base() == Register::RSP => {
-            vector(0)?;
-        }
         _ if instruction.memory_base() == Register::RSP => return None,
         // A shift count.
         Vmovd => drop(vector(0)?),

@@ -64,7 +64,7 @@ impl<'a> Plan<'a> {
             counted,
             integers,
             body: VectorLoop::default(),
-            arguments: vec![Value::NONE],
+            arguments: vec![Value::NONE; 2],
             steps: HashMap::new(),
             accesses: Vec::new(),
             gathered: others.next().map(|phi| (phi, phi)),
@@ -188,10 +188,10 @@ impl<'a> Plan<'a> {
         Some(self.push(inst, step, lanes))
     }
 
-    /// Two accesses' indices in one unit, and how many of that a wide vector takes. A raw one counts bytes.
-    fn in_common_unit(&self, out: &mut Writer, indices: [Value; 2]) -> ([Value; 2], i64) {
+    /// Two accesses' indices in one unit, and how many bytes that is. A raw one counts bytes.
+    fn in_common_unit(&self, out: &mut Writer, indices: [Value; 2]) -> ([Value; 2], u8) {
         if indices.iter().all(|&index| out.graph.kind(index) == Kind::Int) {
-            return (indices, (WIDE_VECTOR_SIZE / self.integers.size()).into());
+            return (indices, self.integers.size());
         }
         let in_bytes = |index| {
             if out.graph.kind(index) == Kind::Long {
@@ -201,7 +201,7 @@ impl<'a> Plan<'a> {
             let offset = out.binary_with(Binary::Mul, index, self.integers.size().into());
             out.binary_with(Binary::Add, offset, ARRAY_ELEMENTS.into())
         };
-        (indices.map(in_bytes), WIDE_VECTOR_SIZE.into())
+        (indices.map(in_bytes), 1)
     }
 
     fn insert(self, graph: &mut Graph) {
@@ -214,7 +214,8 @@ impl<'a> Plan<'a> {
         let (distance, step_bits) = (out.binary(Binary::Sub, last, first), out.graph.int(counted.step.ilog2() as i32));
         let all_but_one = out.binary(Binary::Shr, distance, step_bits);
         let whole = out.convert(all_but_one, Kind::Int);
-        let mut count = out.binary_with(Binary::And, whole, -i64::from(VECTOR_SIZE / self.integers.size()));
+        // The elements that narrow vectors may take, and that wide ones may.
+        let mut counts = [out.binary_with(Binary::And, whole, -i64::from(VECTOR_SIZE / self.integers.size())); 2];
         let zero = out.graph.int(0);
         let select =
             |out: &mut Writer, test, operands: [Value; 4]| out.add(Op::Select(test), &operands, Type::INT, None);
@@ -229,13 +230,16 @@ impl<'a> Plan<'a> {
             let (others, is_raw) =
                 (self.accesses[..position].iter().filter(may_conflict).collect::<Vec<_>>(), is_raw(a));
             for &(b, ..) in others {
-                let ([one, other], width) = self.in_common_unit(&mut out, [arguments[a + 1], arguments[b + 1]]);
-                let [same, span] = [0, 2 * width - 1].map(|it| out.graph.integer(out.graph.kind(one), it));
+                let ([one, other], unit) = self.in_common_unit(&mut out, [arguments[a + 1], arguments[b + 1]]);
                 let distance = out.binary(Binary::Sub, one, other);
-                let shifted = out.binary_with(Binary::Add, distance, width - 1);
-                let if_near = select(&mut out, Test::Equal, [distance, same, count, zero]);
-                let if_same = select(&mut out, Test::Below, [shifted, span, if_near, count]);
-                count = select(&mut out, Test::Equal, [arguments[a], arguments[b], if_same, count]);
+                for (count, size) in counts.iter_mut().zip([VECTOR_SIZE, WIDE_VECTOR_SIZE]) {
+                    let width = i64::from(size / unit);
+                    let [same, span] = [0, 2 * width - 1].map(|it| out.graph.integer(out.graph.kind(one), it));
+                    let shifted = out.binary_with(Binary::Add, distance, width - 1);
+                    let if_near = select(&mut out, Test::Equal, [distance, same, *count, zero]);
+                    let if_same = select(&mut out, Test::Below, [shifted, span, if_near, *count]);
+                    *count = select(&mut out, Test::Equal, [arguments[a], arguments[b], if_same, *count]);
+                }
             }
             // An `int` within a raw offset may wrap on the way, and no bounds check need have ruled that out.
             if is_raw {
@@ -243,18 +247,18 @@ impl<'a> Plan<'a> {
                 let end = counted.value_at(&mut out, self.shape, self.arguments[a + 1], last);
                 let length = out.binary_with(Binary::Mul, all_but_one, storage.size().into());
                 let expected = out.binary(Binary::Add, arguments[a + 1], length);
-                count = select(&mut out, Test::Equal, [end, expected, count, zero]);
+                counts = counts.map(|count| select(&mut out, Test::Equal, [end, expected, count, zero]));
             }
         }
 
-        arguments[0] = count;
+        arguments[..2].copy_from_slice(&counts);
         let ty = self.gathered.map_or(Type::VOID, |(phi, _)| Type::of(out.graph.kind(phi)));
         out.graph.vector_loops.push(self.body);
         let result = out.add(Op::VectorLoop(out.graph.vector_loops.len() as u32 - 1), &arguments, ty, None);
         if let Some((phi, _)) = self.gathered {
             out.graph[phi].args[0] = result;
         }
-        let advance = out.binary(Binary::Shl, count, step_bits);
+        let advance = out.binary(Binary::Shl, counts[0], step_bits);
         out.graph[counted.counter].args[0] = out.binary(Binary::Add, start, advance);
     }
 }

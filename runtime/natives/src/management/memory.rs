@@ -1,17 +1,15 @@
-//! Memory pools and their managers, and the record of collections that their beans show.
+//! Memory pools and their managers.
 
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use parking_lot::Mutex;
 use rjit_abi::layout::space;
-use rjit_heap::{Collection, CollectionKind, Statistics, Totals, Usage};
+use rjit_heap::{Totals, Usage};
 use rjit_jni::Ref;
-use rjit_vm::code::CodeHeap;
 use rjit_vm::known::KnownClass;
-use rjit_vm::{Global, Handle, JResult, Thread, Value, errors, known_classes, known_methods, metadata, vm};
+use rjit_vm::{Global, Handle, JResult, Thread, Value, errors, known_classes, known_methods, vm};
 
-use super::notifications;
+use super::history::{self, current_usages};
 
 known_classes! {
     POOL_BEAN = "java/lang/management/MemoryPoolMXBean";
@@ -76,7 +74,7 @@ impl Pool {
         ["CodeCache", "Metaspace", "rjit Eden Space", "rjit Survivor Space", "rjit Old Gen"][self as usize]
     }
 
-    fn is_heap(self) -> bool {
+    pub fn is_heap(self) -> bool {
         !matches!(self, Self::Code | Self::Metaspace)
     }
 
@@ -108,7 +106,7 @@ impl Pool {
 }
 
 impl Manager {
-    const ALL: [Self; 4] = [Self::Code, Self::Metaspace, Self::Young, Self::Full];
+    pub const ALL: [Self; 4] = [Self::Code, Self::Metaspace, Self::Young, Self::Full];
 
     pub fn of(thread: &mut Thread, object: Ref) -> JResult<Self> {
         index_of(thread, &MANAGER_BEANS, object).map(|index| Self::ALL[index])
@@ -151,83 +149,6 @@ fn new_usage(thread: &mut Thread, initial: usize, usage: Usage, max: Option<usiz
     let committed = usage.committed.max(usage.used);
     let max = max.map_or(-1, |max| max.max(committed) as i64);
     NEW_USAGE.construct(thread, &[initial as i64, usage.used as i64, committed as i64, max].map(Value::Long))
-}
-
-fn usages_with(heap: &Statistics) -> Usages {
-    let exact = |used| Usage { used, committed: used };
-    [exact(CodeHeap::used_so_far()), exact(metadata::used()), heap.eden, heap.survivor, heap.old]
-}
-
-/// One collection.
-#[derive(Clone, Copy)]
-pub struct Pause {
-    pub collector: Manager,
-    pub collection: Collection,
-    /// Among its collector's, from 1.
-    pub number: i64,
-    /// Milliseconds of uptime.
-    pub start: i64,
-    pub end: i64,
-    pub before: Usages,
-    pub after: Usages,
-}
-
-#[derive(Default)]
-struct History {
-    peaks: Usages,
-    after_collection: Usages,
-    /// By [`Manager`].
-    last: [Option<Pause>; Manager::ALL.len()],
-}
-
-static HISTORY: std::sync::LazyLock<Mutex<History>> = std::sync::LazyLock::new(Mutex::default);
-
-impl History {
-    fn observe(&mut self, usages: Usages) -> Usages {
-        for (peak, now) in self.peaks.iter_mut().zip(usages) {
-            *peak = Usage { used: peak.used.max(now.used), committed: peak.committed.max(now.committed) };
-        }
-        usages
-    }
-}
-
-pub fn current_usages() -> Usages {
-    HISTORY.lock().observe(usages_with(&vm().heap.statistics()))
-}
-
-pub fn reset_peak(pool: Pool) {
-    HISTORY.lock().peaks[pool as usize] = Usage::default();
-}
-
-/// Records a collection that has just ended. The world is still stopped.
-pub fn collected(collection: &Collection, before: &Statistics) {
-    let collector = if collection.kind == CollectionKind::Full { Manager::Full } else { Manager::Young };
-    let (before, after, end) = (usages_with(before), current_usages(), vm().started.elapsed());
-    let [start, end] = [end.saturating_sub(collection.pause), end].map(|time| time.as_millis() as i64);
-    let pause = Pause {
-        collector,
-        collection: *collection,
-        number: collector.totals().count as i64,
-        start,
-        end,
-        before,
-        after,
-    };
-    let mut history = HISTORY.lock();
-    history.observe(before);
-    let collected_pools =
-        Pool::Eden as usize..=if pause.has_collected(Pool::Old) { Pool::Old } else { Pool::Survivor } as usize;
-    history.after_collection[collected_pools.clone()].copy_from_slice(&after[collected_pools]);
-    history.last[collector as usize] = Some(pause);
-    notifications::collected(&pause);
-}
-
-impl Pause {
-    /// Whether it looked for garbage in the pool.
-    pub fn has_collected(&self, pool: Pool) -> bool {
-        let is_young_only = matches!(self.collection.kind, CollectionKind::Young | CollectionKind::ConcurrentStart);
-        pool.is_heap() && (pool != Pool::Old || !is_young_only)
-    }
 }
 
 /// A `jmmGCStat`. The caller has set the arrays, and the rest is for the answer.
@@ -284,13 +205,12 @@ rjit_jni::entries! {
     }
 
     pub fn peak_usage(thread, pool: Ref) -> Handle {
-        current_usages();
-        let peaks = HISTORY.lock().peaks;
+        let peaks = history::peak_usages();
         Pool::of(thread, pool)?.report(thread, &peaks)
     }
 
     pub fn collection_usage(thread, pool: Ref) -> Option<Handle> {
-        let (pool, usages) = (Pool::of(thread, pool)?, { HISTORY.lock().after_collection });
+        let (pool, usages) = (Pool::of(thread, pool)?, history::usages_after_collection());
         pool.is_heap().then(|| pool.report(thread, &usages)).transpose()
     }
 
@@ -311,7 +231,7 @@ rjit_jni::entries! {
 
     pub fn last_pause(thread, collector: Ref, out: &mut LastPause) {
         let collector = Manager::of(thread, collector)?;
-        let pause = HISTORY.lock().last[collector as usize];
+        let pause = history::latest_pause(collector);
         out.number_start_and_end.write(pause.map_or([0; 3], |pause| [pause.number, pause.start, pause.end]));
         out.extras_count.write(EXTRAS.len() as i32);
         let Some(pause) = pause else { return Ok(()) };

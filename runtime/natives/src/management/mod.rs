@@ -2,6 +2,7 @@
 
 mod dump;
 pub mod flags;
+mod history;
 mod memory;
 mod notifications;
 mod snapshot;
@@ -15,7 +16,7 @@ use rjit_vm::thread::waits::IS_TIMING_WAITS;
 use rjit_vm::{Thread, counters, intrinsics, vm};
 
 pub use self::dump::{describe_threads, print_threads};
-pub use self::memory::collected;
+pub use self::history::collected;
 use self::memory::{Manager, Pool};
 pub use threads::cpu_time;
 
@@ -141,7 +142,7 @@ rjit_jni::entries! {
             RESET_PEAK_THREADS => crate::threads::CENSUS.lock().reset_peak(),
             RESET_WAIT_TIMES => reset_wait_times(thread, subject as i64),
             // SAFETY: for this statistic the library passes the pool's bean.
-            RESET_PEAK_USAGE => memory::reset_peak(Pool::of(thread, unsafe { Ref::from_bits(subject) })?),
+            RESET_PEAK_USAGE => history::reset_peak(Pool::of(thread, unsafe { Ref::from_bits(subject) })?),
             _ => return Ok(false),
         }
         Ok(true)

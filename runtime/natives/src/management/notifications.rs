@@ -9,7 +9,8 @@ use rjit_classfile::JavaType;
 use rjit_jni::Ref;
 use rjit_vm::{Global, Handle, JResult, Thread, Value, known, known_classes, known_methods};
 
-use super::memory::{Manager, Pause, Pool, Usages, current_usages};
+use super::history::{Pause, current_usages};
+use super::memory::{Manager, Pool, Usages};
 use crate::{launch, threads};
 
 known_classes!(USAGE = "java/lang/management/MemoryUsage";);

@@ -27,6 +27,7 @@ pub(crate) fn heap_config(options: &Options) -> Config {
             Collector::Concurrent => Policy::Concurrent,
         },
         workers: options.gc_threads.map(|count| count as usize),
+        processors: options.active_processors.map(|count| count as usize),
         pause_goal: options
             .pause_goal_millis
             .map_or(defaults.pause_goal, |millis| Duration::from_millis(millis.into())),
