@@ -125,6 +125,7 @@ pub struct Pack {
     buckets: Vec<u32>,
     usage: Vec<AtomicU8>,
     has_versions: bool,
+    is_young: bool,
     reader: Option<File>,
     writer: Mutex<Writer>,
 }
@@ -144,7 +145,8 @@ impl Pack {
         }
         buckets.resize(count, rows.len() as u32);
         let has_versions = rows.iter().any(|row| !row.is_sole);
-        (Self { stem, program, rows, buckets, usage, has_versions, reader, writer: Mutex::default() }, error)
+        let is_young = rows.iter().all(|row| row.last_run <= 1);
+        (Self { stem, program, rows, buckets, usage, has_versions, is_young, reader, writer: Mutex::default() }, error)
     }
 
     /// Moves the program to the back of the line for eviction.
@@ -160,6 +162,11 @@ impl Pack {
 
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// Whether at most one earlier run has saved anything.
+    pub fn is_young(&self) -> bool {
+        self.is_young
     }
 
     /// Whether any entry is of the kind that has versions, as code is.

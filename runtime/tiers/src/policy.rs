@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rjit_classfile::Bci;
 use rjit_jit::Tier;
 use rjit_vm::code::CompiledCode;
-use rjit_vm::counters::CACHE_INSTALLS;
+use rjit_vm::counters::{CACHE_INSTALLS, COMPILATIONS};
 use rjit_vm::stack::Frame;
 use rjit_vm::{Method, Thread};
 
@@ -22,10 +22,12 @@ const TRAPS_TO_RETIRE_FACTOR: u32 = 64;
 /// Each time that this many targets wait, the quick tier's threshold doubles.
 const QUEUE_STEP: usize = 8;
 /// While the cache has code that is not valid yet, thresholds are this many times higher. So are those for calls in a
-/// small program that has run before: what is left of it is not worth a compiler thread's start.
+/// program that [has settled](Tiering::has_settled).
 const PATIENCE: u32 = 3;
 /// A program is small until it has installed this much from the cache.
 const SMALL_PROGRAM: u64 = 200;
+/// From its third run on, a program compiles one lukewarm method for this many that it installs.
+const INSTALLS_PER_LUKEWARM: u64 = 20;
 /// A method that is this many times as hot as it need be starts the compiler by itself.
 const URGENCY: u32 = 8;
 /// The budgets are prime, so that in a nest of loops each header gets its turn.
@@ -122,8 +124,7 @@ impl Tiering {
             let is_hot = profile.back_edges() >= next_at.max(settings.loop_threshold.saturating_mul(patience));
             is_hot.then_some(Tier::Optimizing)?
         } else {
-            let is_settled = self.cache.as_ref().is_some_and(Cache::is_warm) && CACHE_INSTALLS.get() < SMALL_PROGRAM;
-            let patience = if is_settled { PATIENCE } else { patience };
+            let patience = if self.has_settled(ledger) { PATIENCE } else { patience };
             // One call, however long, says nothing about the next.
             let heat = if profile.invocations() < 2 { 0 } else { heat(target.method) / patience };
             // Under load the quick tier is skipped, since its code would only be compiled again.
@@ -137,6 +138,14 @@ impl Tiering {
         ceiling
             .limit(tier)
             .filter(|&tier| ledger.current(target).is_none_or(|current| (current.tier as u8) < tier as u8))
+    }
+
+    /// Whether the program has run before, and its lukewarm methods are best left alone. In a small one they are not
+    /// worth a compiler thread's start, and after the second run few of them still pay.
+    fn has_settled(&self, ledger: &Ledger) -> bool {
+        let (installs, requests) = (CACHE_INSTALLS.get(), COMPILATIONS.get() + ledger.queue.len() as u64);
+        let has_had_enough = |cache: &Cache| !cache.is_young() && requests * INSTALLS_PER_LUKEWARM >= installs;
+        self.cache.as_ref().is_some_and(|cache| cache.is_warm() && (installs < SMALL_PROGRAM || has_had_enough(cache)))
     }
 
     fn ceiling(&self, ledger: &Ledger, target: Target) -> Ceiling {

@@ -134,6 +134,11 @@ impl Cache {
         self.pack.has_versions()
     }
 
+    /// Whether this is the program's first or second run.
+    pub fn is_young(&self) -> bool {
+        self.pack.is_young()
+    }
+
     pub fn class_defined(&self, class: &'static Class) {
         self.names.lock().add(class);
     }
