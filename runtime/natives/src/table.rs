@@ -364,7 +364,6 @@ table! {
         "highResCounter" => plain!(|_: Unused| vm().started.elapsed().as_nanos() as i64),
         "highResFrequency" => plain!(|_: Unused| 1_000_000_000_i64),
         "attach" => |thread: &mut Thread, this: Unused, _user: Unused, process: i32, _mode: i32| perf::attach(thread, this, process),
-        "attach0" => perf::attach,
         "detach" => perf::detach,
     }
     "jdk/internal/loader/BootLoader" {

@@ -9,14 +9,13 @@ mod threads;
 
 use rjit_vm::native::NativeCode;
 use rjit_vm::release::Trait;
-use rjit_vm::{Class, Handle, JResult, Method, Thread, vm};
+use rjit_vm::{Class, Handle, Method, Thread, vm};
 
 use crate::builtin::{Returned, Shape, Unused, adapt};
 use crate::foreign::{downcall, upcall};
 use crate::lang::{reference, stack_walk, thread, throwable};
 use crate::reflect::call;
 use crate::table::{NativeFunction, plain, table};
-use crate::unsupported;
 
 pub use scopes::close as close_scope;
 
@@ -120,11 +119,7 @@ table! {
         "closeScope0" => |thread: &mut Thread, _: Unused, _: Unused| scopes::close(thread),
         "closeScope0" => |thread: &mut Thread, _: Unused, _: Unused, _: Unused| _ = scopes::close(thread),
     }
-    "jdk/internal/perf/Perf" {
-        "attach0" => |thread: &mut Thread, _: Unused, _: i32| {
-            JResult::<Handle>::Err(unsupported(thread, "reading a process's performance counters"))
-        },
-    }
+    "jdk/internal/perf/Perf" { "attach0" => crate::misc::perf::attach, }
     "jdk/internal/vm/ThreadSnapshot" { "create" => threads::snapshot, }
     "jdk/internal/vm/vector/VectorSupport" { "getCPUFeatures" => |thread: &mut Thread| thread.new_string(""), }
 }
