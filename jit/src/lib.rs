@@ -20,6 +20,7 @@ mod vm;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
+pub use lower::has_slow_long_division;
 pub use output::{Compiled, Leaf, Relocation, RelocationKind, Symbol};
 pub use request::{Feature, Features, Options, Request, Tier};
 pub use vm::*;

@@ -81,6 +81,8 @@ pub struct Options {
     pub disabled: Features,
     /// Whether to pass overwritten references to `Leaf::KeepAlive` while the collector marks.
     pub snapshot_barrier: bool,
+    /// Whether dividing `long`s takes longer than multiplying by a reciprocal and correcting the result.
+    pub slow_long_division: bool,
     /// Makes some guards fail now and then, with `Reason::Stress`.
     pub stress_deopt: bool,
     /// Checks the IR after each pass, and Cranelift's input.
@@ -99,6 +101,7 @@ impl Default for Options {
             reference_shift: 3,
             disabled: Features::default(),
             snapshot_barrier: false,
+            slow_long_division: false,
             stress_deopt: false,
             verify: false,
             print_ir: false,

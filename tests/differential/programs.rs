@@ -12,6 +12,7 @@ cases! { "tests/programs", compare:
     atomics_and_locks "AtomicsAndLocks",
     boot_layer "BootLayer",
     broken_bets "BrokenBets",
+    bulk_operations "BulkOperations",
     call_sites "CallSites",
     changed_settings "ChangedSettings",
     class_unloading "ClassUnloading",

@@ -89,9 +89,11 @@ pub const BUGS: &[Bug] = bugs! {
     "carrying-overlooks-aliases" in "passes/loops/carry.rs":
         "(op, _) if may_change(op, access)" => "@ && !BUG",
     "reciprocals-round-down" in "passes/loops/divisions.rs":
-        "quotient, 1)" => "quotient, (!BUG).into())",
+        "Binary::Add, quotient, one)" => "Binary::Add, quotient, if BUG { zero } else { one })",
     "hoisting-overlooks-stores" in "passes/loops/hoist.rs":
         "store.is_same_place(access)" => "@ && !(BUG && access.place == Place::Element)",
+    "lost-wagers-restart-the-method" in "passes/loops/wagers.rs":
+        "state_at_end(graph, shape.preheader)?" => "state_at_end(graph, shape.cfg.order[0]).filter(|_| BUG).unwrap_or(@)",
     "only-the-first-index-is-checked" in "passes/loops/range_checks.rs":
         "for counter in ends" => "@.into_iter().take(if BUG { 1 } else { 2 })",
     "strips-restart-their-longs" in "passes/loops/strips.rs":

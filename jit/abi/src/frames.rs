@@ -118,6 +118,8 @@ pub enum Reason {
     TypeProfile,
     /// A check that was moved out of a loop.
     LoopPredicate,
+    /// The same for a bounds check that only some iterations make.
+    OccasionalCheck,
     /// An intrinsic met a case that it does not cover.
     Intrinsic,
     /// An exception was thrown by this bytecode or came out of its call. The interpreter records it too.

@@ -34,6 +34,9 @@ fn fold_integers(op: Binary, kind: Kind, a: i64, b: i64) -> Option<i64> {
         Binary::Min => a.min(b),
         Binary::Max => a.max(b),
         Binary::MulHigh => ((i128::from(a) * i128::from(b)) >> width(kind)) as i64,
+        Binary::UnsignedMulHigh => {
+            ((u128::from(unsigned(kind, a)) * u128::from(unsigned(kind, b))) >> width(kind)) as i64
+        }
     })
 }
 

@@ -27,11 +27,23 @@ pub enum Binary {
     Max,
     /// The upper half of the signed product.
     MulHigh,
+    UnsignedMulHigh,
 }
 
 impl Binary {
     pub fn is_commutative(self) -> bool {
-        matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor | Self::Min | Self::Max | Self::MulHigh)
+        matches!(
+            self,
+            Self::Add
+                | Self::Mul
+                | Self::And
+                | Self::Or
+                | Self::Xor
+                | Self::Min
+                | Self::Max
+                | Self::MulHigh
+                | Self::UnsignedMulHigh
+        )
     }
 }
 

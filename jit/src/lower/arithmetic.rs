@@ -74,6 +74,7 @@ impl Lowering<'_> {
             (Binary::Max, true) => ins.smax(a, b),
             (Binary::Max, false) => ins.fmax(a, b),
             (Binary::MulHigh, _) => ins.smulhi(a, b),
+            (Binary::UnsignedMulHigh, _) => ins.umulhi(a, b),
         }
     }
 

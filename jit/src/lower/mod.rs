@@ -34,8 +34,8 @@ use rjit_abi::call::Helper;
 use rjit_abi::layout::{class, object, thread};
 use sites::Sites;
 use symbols::Symbols;
-pub use x86_64::Processor;
 use x86_64::Unfinished;
+pub use x86_64::{Processor, has_slow_long_division};
 
 use crate::Error;
 use crate::ir::{Block, Cfg, Graph, Kind, Liveness, Op, Value};

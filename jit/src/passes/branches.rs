@@ -20,7 +20,10 @@ pub fn run(unit: &mut Unit) -> bool {
 /// Whether an instruction is quick, and safe to run where its block would not have.
 fn is_cheap(graph: &Graph, inst: Value) -> bool {
     match graph[inst].op {
-        Op::Binary(op) => !matches!(op, Binary::Div | Binary::Rem | Binary::MulHigh) && graph[inst].ty.is_integer(),
+        Op::Binary(op) => {
+            !matches!(op, Binary::Div | Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh)
+                && graph[inst].ty.is_integer()
+        }
         Op::Unary(Unary::Negate | Unary::SignExtend(_) | Unary::Convert(_)) => {
             graph[inst].ty.is_integer() && graph[graph[inst].args[0]].ty.is_integer()
         }

@@ -1,6 +1,7 @@
 //! Rotation, hoisting, range checks, strips and vectors.
 
 use insta::assert_snapshot;
+use rjit_abi::frames::Reason;
 
 use crate::mock::Mock;
 
@@ -149,5 +150,37 @@ fn vectors_are_wide_while_they_fit_in_registers() {
         let is_wide = vm.compile(&vm.request(name)).code.array_windows().any(|bytes| *bytes == VZEROUPPER);
         assert!(vm.ir(name).contains("vector_loop"), "{name}");
         assert_eq!(is_wide, name != "crowded" && is_x86_feature_detected!("avx2"), "{name}");
+    }
+}
+
+/// How many reads and guards stay in the loop, where half the iterations take a branch with this `condition`.
+fn left_behind(condition: &str, lost: &[Reason]) -> [usize; 2] {
+    let mut vm = Mock::new(&format!(
+        "static int f(int[] a, int[] b, int k, int n) {{
+            int s = 0;
+            for (int i = 0; i < n; i++) {{ int x = a[i]; if ({condition}) s = s * 3 + b[i - 1] + b[k]; else s ^= x; }}
+            return s;
+        }}"
+    ));
+    (vm.branches, vm.lost) = (vec![("f", vec![[100, 100_000], [50_000, 50_000]])], lost.into());
+    let hot = hot_part(&vm.ir("f"));
+    ["load", "guard below"].map(|op| hot.matches(op).count())
+}
+
+#[test]
+fn bounds_checks_leave_a_branch_only_if_the_data_decide_it() {
+    assert_eq!(left_behind("x > 0", &[]), [2, 0]);
+    assert_eq!(left_behind("i > k", &[]), [3, 2]);
+    assert_eq!(left_behind("x > 0", &[Reason::OccasionalCheck]), [3, 2]);
+}
+
+#[test]
+fn longs_are_divided_by_a_reciprocal_only_where_division_is_slow() {
+    let mut vm =
+        Mock::new("static long f(long s, long by, int n) { for (int i = 0; i < n; i++) s = s * s % by; return s; }");
+    vm.branches = vec![("f", vec![[100, 100_000]])];
+    for is_slow in [false, true] {
+        vm.options.slow_long_division = is_slow;
+        assert_eq!(hot_part(&vm.ir("f")).contains("rem "), !is_slow);
     }
 }

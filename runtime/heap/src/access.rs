@@ -1,7 +1,7 @@
 //! Reading and writing references in the heap, with the barriers: the snapshot barrier before a store, and the card
 //! mark after it. Each function needs a thread that a collection would wait for.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::cards::dirty_cards;
 use crate::object::{SLOT_SIZE, Slot, Slots, compress, decompress};
@@ -106,5 +106,25 @@ pub unsafe fn copy_references(to: usize, from: usize, count: usize) {
         before_overwriting(to, count);
         (to as *mut u32).copy_from(from as *const u32, count);
         dirty_cards(to, count * SLOT_SIZE);
+    }
+}
+
+/// Copies references up to the first that `admits` refuses, and says whether that was all of them. Each is read once.
+///
+/// # Safety
+/// Both runs are elements of live arrays, and do not overlap.
+#[inline]
+pub unsafe fn copy_references_while(to: usize, from: usize, count: usize, admits: impl Fn(usize) -> bool) -> bool {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+    // SAFETY: by the contract. The barriers do no harm to the slots that keep their values.
+    unsafe {
+        before_overwriting(to, count);
+        let is_whole = (0..count).all(|index| {
+            let [target, source] = [to, from].map(|start| Slot::at(start + index * SLOT_SIZE));
+            let value = source.cell().load(Relaxed);
+            admits(decompress(value)).then(|| target.cell().store(value, Relaxed)).is_some()
+        });
+        dirty_cards(to, count * SLOT_SIZE);
+        is_whole
     }
 }

@@ -40,8 +40,8 @@ mod weak_table;
 mod young;
 
 pub use access::{
-    before_overwriting, compare_and_exchange_reference, copy_references, fenced, load_reference, load_referent,
-    store_reference, swap_reference,
+    before_overwriting, compare_and_exchange_reference, copy_references, copy_references_while, fenced, load_reference,
+    load_referent, store_reference, swap_reference,
 };
 pub use cards::{dirty_card, dirty_cards};
 pub use config::{Config, FreeRatios, HeapError, Policy};

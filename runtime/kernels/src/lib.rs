@@ -8,6 +8,7 @@ mod big_integer;
 mod cipher_modes;
 mod ciphers;
 mod digests;
+mod recoding;
 mod reflection;
 mod strings;
 mod values;
@@ -76,25 +77,25 @@ kernels! {
         "compareTo" "([B[BII)I" strings::compare_latin1;
         "indexOfChar" "([BIII)I" strings::find_byte;
         "indexOf" "([BI[BII)I" strings::find_bytes;
-        "inflate" "([BI[CII)V" strings::inflate;
-        "inflate" "([BI[BII)V" strings::inflate;
+        "inflate" "([BI[CII)V" recoding::inflate;
+        "inflate" "([BI[BII)V" recoding::inflate;
     }
     "java/lang/StringUTF16" {
         "hashCode" "([B)I" strings::hash_utf16;
         "indexOfChar" "([BIII)I" strings::find_wide_character;
         "indexOfUnsafe" "([BI[BII)I" strings::find_in_wide::<u16>;
         "indexOfLatin1Unsafe" "([BI[BII)I" strings::find_in_wide::<u8>;
-        "compress" "([CI[BII)I" strings::compress::<0x100>;
-        "compress" "([BI[BII)I" strings::compress::<0x100>;
+        "compress" "([CI[BII)I" recoding::compress::<0x100>;
+        "compress" "([BI[BII)I" recoding::compress::<0x100>;
     }
     "java/lang/StringCoding" {
-        "hasNegatives" "([BII)Z" strings::has_negatives;
-        "countPositives" "([BII)I" strings::count_positives;
-        "implEncodeISOArray" "([BI[BII)I" strings::compress::<0x100>;
-        "implEncodeAsciiArray" "([CI[BII)I" strings::compress::<0x80>;
+        "hasNegatives" "([BII)Z" recoding::has_negatives;
+        "countPositives" "([BII)I" recoding::count_positives;
+        "implEncodeISOArray" "([BI[BII)I" recoding::compress::<0x100>;
+        "implEncodeAsciiArray" "([CI[BII)I" recoding::compress::<0x80>;
     }
     "sun/nio/cs/ISO_8859_1$Encoder" {
-        "implEncodeISOArray" "([CI[BII)I" strings::compress::<0x100>;
+        "implEncodeISOArray" "([CI[BII)I" recoding::compress::<0x100>;
     }
     "jdk/internal/reflect/MethodHandleAccessorFactory" {
         "useNativeAccessor" "(Ljava/lang/reflect/Executable;)Z" reflection::prefers_native_accessor;
@@ -105,7 +106,7 @@ kernels! {
         "hashCode" "([I)I" strings::hash_array::<i32>;
     }
     "java/util/Base64$Encoder" {
-        "encodeBlock" "([BII[BIZ)V" strings::encode_base64;
+        "encodeBlock" "([BII[BIZ)V" recoding::encode_base64;
     }
     "java/math/BigInteger" {
         "implMultiplyToLen" "([II[II[I)[I" big_integer::multiply;

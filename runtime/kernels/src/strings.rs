@@ -1,6 +1,5 @@
-//! Hashing, searching, comparing and recoding text.
+//! Hashing, searching and comparing text.
 
-use base64_simd::{Out, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use rjit_vm::Obj;
 use rjit_vm::object::Primitive;
 use smallvec::SmallVec;
@@ -152,68 +151,4 @@ pub fn find_in_wide<T: Primitive + Into<u16>>(
     from: usize,
 ) -> Option<i32> {
     find_wide(text, length, wanted.read::<T>(0, wanted_length)?, from)
-}
-
-#[inline(always)]
-pub fn inflate(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<()> {
-    let (source, target) = source.pair::<u8, u16>([from, count], target, [to, count])?;
-    widely(
-        count,
-        #[inline(always)]
-        || target.iter_mut().zip(source).for_each(|(unit, &byte)| *unit = byte.into()),
-    );
-    Some(())
-}
-
-/// The number of leading elements below `limit`, a power of two.
-#[inline(always)]
-fn count_below<T: Copy + Default + std::ops::BitOr<Output = T> + PartialOrd>(elements: &[T], limit: T) -> usize {
-    let is_plain = |block: &&[T; LANES]| block.iter().fold(T::default(), |bits, &element| bits | element) < limit;
-    let plain = LANES * elements.as_chunks().0.iter().take_while(is_plain).count();
-    plain + elements[plain..].iter().take_while(|&&element| element < limit).count()
-}
-
-/// Narrows characters up to the first that is not below `LIMIT`, and says how many those were.
-#[inline(always)]
-pub fn compress<const LIMIT: u16>(source: Data, from: usize, target: Data, to: usize, count: usize) -> Option<i32> {
-    let (source, target) = source.pair::<u16, u8>([from, count], target, [to, count])?;
-    widely(
-        count,
-        #[inline(always)]
-        || {
-            let plain = count_below(source, LIMIT);
-            target.iter_mut().zip(&source[..plain]).for_each(|(byte, &unit)| *byte = unit as u8);
-            Some(plain as i32)
-        },
-    )
-}
-
-#[inline(always)]
-pub fn count_positives(bytes: Data, from: usize, count: usize) -> Option<i32> {
-    let bytes = bytes.read::<u8>(from, count)?;
-    Some(widely(
-        count,
-        #[inline(always)]
-        || count_below(bytes, 0x80),
-    ) as i32)
-}
-
-#[inline(always)]
-pub fn has_negatives(bytes: Data, from: usize, count: usize) -> Option<i32> {
-    Some((!bytes.read::<u8>(from, count)?.is_ascii()).into())
-}
-
-pub fn encode_base64(
-    _encoder: Obj,
-    source: Data,
-    from: usize,
-    end: usize,
-    target: Data,
-    to: usize,
-    is_url: i32,
-) -> Option<()> {
-    let count = end.checked_sub(from).filter(|count| count.is_multiple_of(3))?;
-    let (source, target) = source.pair([from, count], target, [to, count / 3 * 4])?;
-    let _text = if is_url != 0 { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD }.encode(source, Out::from_slice(target));
-    Some(())
 }

@@ -37,7 +37,7 @@ pub fn trap_reason(reason: Reason) -> &'static str {
         Reason::ZeroDivisor => "a divisor was zero",
         Reason::CastCheck => "a cast failed",
         Reason::TypeProfile => "an object of a new class arrived",
-        Reason::LoopPredicate => "a check that was moved out of a loop failed",
+        Reason::LoopPredicate | Reason::OccasionalCheck => "a check that was moved out of a loop failed",
         Reason::Intrinsic => "a library method met an unusual argument",
         Reason::Threw => "an exception was thrown for the first time",
         Reason::Underestimated => "a rare path became common",

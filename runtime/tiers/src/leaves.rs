@@ -49,15 +49,7 @@ unsafe extern "C" fn copy_references(to: usize, from: usize, count: usize) {
 unsafe extern "C" fn mismatch(first: *const u8, second: *const u8, bytes: usize) -> isize {
     // SAFETY: compiled code has checked both runs.
     let [first, second] = [first, second].map(|start| unsafe { std::slice::from_raw_parts(start, bytes) });
-    fn equal_bytes<const N: usize>(first: &[u8], second: &[u8]) -> usize {
-        N * first.as_chunks::<N>().0.iter().zip(second.as_chunks::<N>().0).take_while(|(a, b)| a == b).count()
-    }
-    let equal = equal_bytes::<32>(first, second);
-    let equal = equal + equal_bytes::<8>(&first[equal..], &second[equal..]);
-    if bytes - equal < 8 && first.last_chunk::<8>().is_some_and(|last| Some(last) == second.last_chunk()) {
-        return -1;
-    }
-    (equal..bytes).find(|&index| first[index] != second[index]).map_or(-1, |index| index as isize)
+    intrinsics::mismatch(first, second).map_or(-1, |index| index as isize)
 }
 
 extern "C" fn keep_alive(object: usize) {

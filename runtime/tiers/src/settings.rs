@@ -88,6 +88,8 @@ impl Settings {
             reference_shift: rjit_heap::shift() as u8,
             disabled: self.disabled,
             snapshot_barrier: rjit_vm::gc::needs_snapshot_barrier(),
+            // The stress mode tests that form of division on every processor.
+            slow_long_division: rjit_jit::has_slow_long_division() || options.stress_deopt,
             stress_deopt: options.stress_deopt,
             verify: options.verify_ir,
             print_ir: options.print_ir,

@@ -39,3 +39,17 @@ pub extern "C" fn current_time_millis() -> i64 {
     let (seconds, nanos) = read_clock(libc::CLOCK_REALTIME);
     seconds * 1000 + nanos / 1_000_000
 }
+
+/// The first index at which two runs of one length differ.
+#[inline]
+pub fn mismatch(first: &[u8], second: &[u8]) -> Option<usize> {
+    fn equal_bytes<const N: usize>(first: &[u8], second: &[u8]) -> usize {
+        N * first.as_chunks::<N>().0.iter().zip(second.as_chunks::<N>().0).take_while(|(a, b)| a == b).count()
+    }
+    let equal = equal_bytes::<32>(first, second);
+    let equal = equal + equal_bytes::<8>(&first[equal..], &second[equal..]);
+    if first.len() - equal < 8 && first.last_chunk::<8>().is_some_and(|last| Some(last) == second.last_chunk()) {
+        return None;
+    }
+    (equal..first.len()).find(|&index| first[index] != second[index])
+}

@@ -8,6 +8,9 @@ public class Driver {
         "abcdefghijklmnopqrstuvwxyz0123456789", "abcdefghijklmnopqrstuvwxyz012345678_", "abcdefghijklmnop", "abcdefghijklmnoq", null,
     };
     public static final int[] EDGES = {1, -1, 7, -8, Integer.MIN_VALUE, Integer.MAX_VALUE, 1 << 30, 0};
+    public static final long[] LONG_EDGES = {
+        1, -1, 2, 3, -7, 1L << 32, (1L << 62) + 1, Long.MAX_VALUE, Long.MIN_VALUE, Long.MIN_VALUE + 1, 1_000_000_007, 0,
+    };
 
     public interface Stepping { int step(int x); }
     public static class Step implements Stepping { public int step(int x) { return x + 1; } }

@@ -21,7 +21,7 @@ use crate::ir::{Condition, Op, Type, Value};
 use crate::notes::Ground;
 use crate::output::Leaf;
 use crate::request::Feature;
-use crate::vm::{MethodId, MethodInfo};
+use crate::vm::{MethodId, MethodInfo, Storage};
 
 /// The result, or `None` if the method is to be called after all. A `void` method gives any value.
 type Outcome = Step<Option<Value>>;
@@ -88,7 +88,8 @@ impl Builder<'_> {
             }
             ("jdk/internal/reflect/Reflection", "getClassAccessFlags") => self.access_flags(args[0]),
             ("java/lang/StringLatin1", "equals") => self.equal_bytes(site, args),
-            ("java/lang/StringLatin1", "compareTo") if args.len() == 2 => self.compare_bytes(site, args),
+            ("java/lang/StringLatin1", "compareTo") if args.len() == 2 => self.compare_text(site, args, Storage::Byte),
+            ("java/lang/StringUTF16", "compareTo") if args.len() == 2 => self.compare_text(site, args, Storage::Char),
             ("java/lang/Class", _) => self.class_query(site, name, args),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => self.refers_to(args),
             ("java/lang/Object", "clone") => match self.folder.component(args[0]) {

@@ -19,6 +19,7 @@ impl Builder<'_> {
             "min" => Op::Binary(Binary::Min),
             "max" => Op::Binary(Binary::Max),
             "multiplyHigh" => Op::Binary(Binary::MulHigh),
+            "unsignedMultiplyHigh" => Op::Binary(Binary::UnsignedMulHigh),
             "fma" if self.isa.has_native_fma() => Op::FusedMultiplyAdd,
             _ if !may_approximate => return None,
             "sin" => Op::Leaf(Leaf::Sin),

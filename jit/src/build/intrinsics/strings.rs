@@ -24,12 +24,17 @@ impl Builder<'_> {
         Ok(Some(self.folder.truth(Condition::new(Test::Below, index, length).negated())))
     }
 
-    pub(super) fn compare_bytes(&mut self, site: &mut Site, arrays: &[Value]) -> Outcome {
+    pub(super) fn compare_text(&mut self, site: &mut Site, arrays: &[Value], unit: Storage) -> Outcome {
         let [left, right] = self.lengths(arrays)?;
         let common = self.folder.binary(Binary::Min, left, right);
         let index = self.first_difference(arrays, common);
+        let in_units = |this: &mut Self, bytes| this.folder.binary_with(Binary::Shr, bytes, unit.shift().into());
         self.branch_off(Condition::new(Test::Below, index, common), 0.7, |this| {
+            let index = in_units(this, index);
             let [left, right] = [arrays[0], arrays[1]].map(|array| {
+                if unit == Storage::Char {
+                    return this.wide_character(&[array, index]);
+                }
                 let byte =
                     this.folder.load(Access::element(Storage::Byte), &[array, index], Type::stored(Storage::Byte));
                 this.folder.binary_with(Binary::And, byte, 0xff)
@@ -37,7 +42,8 @@ impl Builder<'_> {
             let difference = this.folder.binary(Binary::Sub, left, right);
             this.finish_call(site, difference)
         })?;
-        Ok(Some(self.folder.binary(Binary::Sub, left, right)))
+        let excess = self.folder.binary(Binary::Sub, left, right);
+        Ok(Some(in_units(self, excess)))
     }
 
     /// `StringUTF16.getChar` and `putChar`, whose callers check the index.

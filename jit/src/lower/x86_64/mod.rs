@@ -1,5 +1,6 @@
 //! What Cranelift cannot express on x86-64, and is finished in its machine code.
 
+mod addresses;
 mod layout;
 mod patches;
 mod pieces;
@@ -33,11 +34,18 @@ impl Processor {
     }
 }
 
+/// Skylake's cores take 40 to 90 cycles to divide 64 bits. Later ones, and AMD's, take under 20.
+pub fn has_slow_long_division() -> bool {
+    is_skylake()
+}
+
 #[cfg(target_arch = "x86_64")]
 fn is_skylake() -> bool {
-    // The digits are the upper half of the model, the family, and the lower half of the model.
-    let signature = std::arch::x86_64::__cpuid(1).eax >> 4 & 0xf0ff;
-    matches!(signature, 0x406e | 0x5065 | 0x506e | 0x806e | 0x906e | 0xa065 | 0xa066)
+    // The digits are the upper half of the model, the family, and the lower half of the model. A hypervisor takes
+    // many microseconds to answer.
+    static SIGNATURE: std::sync::LazyLock<u32> =
+        std::sync::LazyLock::new(|| std::arch::x86_64::__cpuid(1).eax >> 4 & 0xf0ff);
+    matches!(*SIGNATURE, 0x406e | 0x5065 | 0x506e | 0x806e | 0x906e | 0xa065 | 0xa066)
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -66,7 +74,8 @@ pub fn finish(
         let range = ranges.get(ranges.partition_point(|range| range.end <= start));
         range.filter(|range| range.start < start).map(|range| range.end)
     };
-    let pieces = pieces::split(compiled, exits, table_end)?;
+    let mut pieces = pieces::split(compiled, exits, table_end)?;
+    addresses::fold_into_loads(&mut pieces, compiled);
     layout::lay_out(compiled, pieces, processor.has_jump_erratum);
     Ok(())
 }

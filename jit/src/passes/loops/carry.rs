@@ -151,8 +151,9 @@ fn carry_elements(
             && access.storage != Storage::Reference;
         if is_read_back
             && !insts[..position].iter().any(|inst| changes(&inst))
-            && [load, store].iter().all(|&it| shape.always_runs(graph, dominators, graph[it].block))
+            && shape.always_runs(graph, dominators, graph[store].block)
             && is_readable(graph, shape, array)
+            && let Some(wager) = wager.on_bounds(graph, vm, (shape, dominators), graph[load].block)
         {
             let (ty, stored, start) = (Type::stored(access.storage), graph[store].args[2], counted.first(graph));
             let mut out = Writer { graph, block: shape.preheader };

@@ -23,7 +23,8 @@ pub fn hoist_invariants(graph: &mut Graph, vm: &dyn Vm) -> usize {
         let mut hoister = Hoister::new(graph, vm, &shape);
         for &block in shape.blocks() {
             let always_runs = shape.always_runs(graph, &dominators, block);
-            moved += hoister.visit(graph, block, always_runs);
+            let on_bounds = hoister.wager.and_then(|it| it.on_bounds(graph, vm, (&shape, &dominators), block));
+            moved += hoister.visit(graph, block, always_runs, on_bounds);
             if always_runs && let Some(wager) = hoister.wager.filter(|wager| wager.losses <= 1) {
                 moved += usize::from(hoister.settle_branch(graph, block, wager).is_some());
             }
@@ -34,7 +35,8 @@ pub fn hoist_invariants(graph: &mut Graph, vm: &dyn Vm) -> usize {
 
 /// Moves only from the header, so that rotation has less to copy.
 pub(super) fn from_header(graph: &mut Graph, vm: &dyn Vm, shape: &Shape) {
-    Hoister::new(graph, vm, shape).visit(graph, shape.header, true);
+    let mut hoister = Hoister::new(graph, vm, shape);
+    hoister.visit(graph, shape.header, true, hoister.wager);
 }
 
 struct Hoister<'a> {
@@ -59,15 +61,18 @@ impl<'a> Hoister<'a> {
         }
     }
 
-    fn visit(&mut self, graph: &mut Graph, block: Block, always_runs: bool) -> usize {
+    fn visit(&mut self, graph: &mut Graph, block: Block, always_runs: bool, on_bounds: Option<Wager>) -> usize {
         let is_frequent = graph.blocks[block].frequency >= MIN_SHARE * graph.blocks[self.shape.header].frequency;
         // After one loss, only checks that the loop is sure to make are bet on; after two, none.
         let wager = self.wager.filter(|wager| wager.losses <= u32::from(always_runs));
+        let on_bounds = wager.and(on_bounds);
         let mut insts = std::mem::take(&mut graph.blocks[block].insts);
         let before = insts.len();
         insts.retain(|&inst| {
             let is_invariant = is_frequent && graph[inst].args.iter().all(|&arg| self.shape.is_invariant(graph, arg));
-            let is_moved = is_invariant && self.try_move(graph, inst, wager, always_runs);
+            let is_about_bounds = matches!(graph[inst].op, Op::Load(_) | Op::Guard(Test::Below, true, _));
+            let is_moved = is_invariant
+                && self.try_move(graph, inst, if is_about_bounds { on_bounds } else { wager }, always_runs);
             if !is_moved && matches!(graph[inst].op, Op::Guard(..) | Op::Branch(_)) {
                 self.suspects.extend(graph[inst].args.iter().map(|&arg| subject(graph, arg)));
             }
@@ -154,7 +159,7 @@ impl<'a> Hoister<'a> {
                 if is_trusted => {}
             (Op::CurrentThread, _) if !self.clobbers_fields => {}
             (Op::Load(access), _) if is_trusted && access.place != Place::Element && self.is_unchanged(access) => {}
-            (Op::Load(access), Some(wager)) if is_trusted && always_runs && self.is_unchanged(access) => {
+            (Op::Load(access), Some(wager)) if is_trusted && self.is_unchanged(access) => {
                 let length = out.add(Op::ArrayLength, &args[..1], Type::NATURAL, None);
                 out.guard(wager, Test::Below, [args[1], length], true);
             }
@@ -169,7 +174,7 @@ impl<'a> Hoister<'a> {
                 if matches!(test, Test::Sample(_))
                     || passes_suspicion
                     || reads_object && !is_trusted
-                    || !always_runs && !is_about_object
+                    || !always_runs && !is_about_object && (test, expected) != (Test::Below, true)
                 {
                     return false;
                 }

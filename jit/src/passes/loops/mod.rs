@@ -22,15 +22,15 @@ mod range_checks;
 mod rotate;
 mod strips;
 mod vectorize;
+mod wagers;
 
 use cranelift_entity::SecondaryMap;
-use rjit_abi::frames::Reason;
 
 use super::{Unit, dead_code, simplify};
 use crate::Error;
-use crate::ir::{Bet, Binary, Block, Cfg, Graph, Kind, Loop, Op, StateId, Test, Type, Unary, Value};
+use crate::ir::{Binary, Block, Cfg, Graph, Kind, Loop, Op, StateId, Test, Type, Unary, Value};
 use crate::request::Feature;
-use crate::vm::Vm;
+use wagers::Wager;
 
 /// A loop whose header runs less often than this, for each entry or for each run of the method, is left alone.
 const MIN_TRIPS: f32 = 1.5;
@@ -56,8 +56,10 @@ impl Unit<'_> {
         while self.loop_pass(Feature::CollapseLoops, collapse::collapse_loops)? {
             self.tidy()?;
         }
+        let with_longs = self.request.options.slow_long_division;
         is_changed = self.loop_pass(Feature::CarryStores, |graph| carry::carry_stores(graph, vm))?;
-        is_changed |= self.loop_pass(Feature::UseReciprocals, divisions::multiply_by_reciprocals)?;
+        is_changed |=
+            self.loop_pass(Feature::UseReciprocals, |graph| divisions::multiply_by_reciprocals(graph, with_longs))?;
         is_changed |= self.loop_pass(Feature::UseCountedLoopSafepoints, |graph| strips::mine_strips(graph, vm))?;
         is_changed |= self.loop_pass(Feature::UseSuperWord, vectorize::vectorize_loops)?;
         if is_changed { self.tidy() } else { Ok(()) }
@@ -177,23 +179,6 @@ impl Writer<'_> {
 
     fn guard(&mut self, wager: Wager, test: Test, operands: [Value; 2], expected: bool) {
         self.add(Op::Guard(test, expected, Some(wager.bet)), &operands, Type::VOID, Some(wager.state));
-    }
-}
-
-/// The means to bet before a loop.
-#[derive(Clone, Copy)]
-struct Wager {
-    bet: Bet,
-    state: StateId,
-    /// How often the bet has been lost.
-    losses: u32,
-}
-
-impl Wager {
-    fn before(graph: &Graph, vm: &dyn Vm, shape: &Shape, reason: Reason) -> Option<Self> {
-        let state = state_at_end(graph, shape.preheader)?;
-        let at = graph.states[state].at;
-        Some(Self { bet: Bet { reason, at, shares_exit: false }, state, losses: vm.traps(at, reason) })
     }
 }
 

@@ -27,14 +27,14 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
             continue;
         };
         let linear = Linear { shape: &shape, counter: counted.counter, wager };
-        let is_removable = |&inst: &Value| {
+        let is_linear = |&inst: &Value| {
             let args = &graph[inst].args;
             matches!(graph[inst].op, Op::Guard(Test::Below, true, Some(_)))
-                && shape.always_runs(graph, &dominators, graph[inst].block)
                 && shape.is_invariant(graph, args[1])
                 && linear.products(graph, args[0], MAX_DEPTH).is_some_and(|products| products <= 1)
         };
-        let checks: Vec<Value> = shape.insts(graph).filter(is_removable).collect();
+        let with_wager = |inst| Some(inst).zip(wager.on_bounds(graph, vm, (&shape, &dominators), graph[inst].block));
+        let checks: Vec<(Value, Wager)> = shape.insts(graph).filter(is_linear).filter_map(with_wager).collect();
         let is_settled = |&inst: &Value| {
             is_lasting_alignment(graph, &shape, &counted, inst)
                 && shape.always_runs(graph, &dominators, graph[inst].block)
@@ -54,14 +54,14 @@ pub fn eliminate_range_checks(graph: &mut Graph, vm: &dyn Vm) -> usize {
         let mut out = Writer { graph, block: shape.preheader };
         let ends = counted.extremes(&mut out);
         guard_against_wrapping(&mut out, wager, &counted, ends);
-        for &check in &checks {
+        for &(check, wager) in &checks {
             let (index, length, block) = (out.graph[check].args[0], out.graph[check].args[1], out.graph[check].block);
             let zero = out.graph.integer(out.graph.kind(length), 0);
             // Compared without sign, a negative length would pass every index.
             out.guard(wager, Test::Less, [length, zero], false);
             let length = widen(&mut out, length);
             for counter in ends {
-                let index = linear.evaluate(&mut out, index, counter);
+                let index = Linear { wager, ..linear }.evaluate(&mut out, index, counter);
                 out.guard(wager, Test::Below, [index, length], true);
             }
             out.graph.blocks[block].insts.retain(|&inst| inst != check);

@@ -26,13 +26,14 @@ pub fn arraycopy(thread: &mut Thread, from: Handle, start: i32, to: Handle, at: 
         // SAFETY: both ranges are in bounds, and the target admits whatever the source holds.
         unsafe { rjit_heap::copy_references(element(target, at), element(source, start), count) };
     } else {
-        let (source, target) = (source.references(), target.references());
-        for index in 0..count {
-            let value = source.get(start + index);
-            if !target.admits(value) {
-                return Err(throw_unlike_element(thread, source_class, target_class));
-            }
-            target.set(at + index, value);
+        let component = target_class.component().expect("it is an array class");
+        // SAFETY: the address is an element of the source, and nothing collects meanwhile.
+        let class_at = |address| unsafe { Obj::at(address) }.map(Obj::class);
+        let admits =
+            |address| class_at(address).is_none_or(|class| class == component || class.is_subtype_of(component));
+        // SAFETY: both ranges are in bounds, of arrays whose classes differ, and the target gets only what it admits.
+        if !unsafe { rjit_heap::copy_references_while(element(target, at), element(source, start), count, admits) } {
+            return Err(throw_unlike_element(thread, source_class, target_class));
         }
     }
     Ok(())

@@ -197,16 +197,16 @@ pub fn copy_swapping(
     size: i64,
     width: i64,
 ) {
-    fn reverse_each<const WIDTH: usize>(bytes: &mut [u8]) {
-        bytes.as_chunks_mut::<WIDTH>().0.iter_mut().for_each(|element| element.reverse());
+    fn swap_each<const WIDTH: usize>(bytes: &mut [u8], swap: impl Fn([u8; WIDTH]) -> [u8; WIDTH]) {
+        bytes.as_chunks_mut().0.iter_mut().for_each(|element| *element = swap(*element));
     }
     copy_memory(thread, Unused, from, start, to, at, size);
     // SAFETY: see the module's header.
     let bytes = unsafe { std::slice::from_raw_parts_mut(place(thread, to, at), size as usize) };
     match width {
-        2 => reverse_each::<2>(bytes),
-        4 => reverse_each::<4>(bytes),
-        _ => reverse_each::<8>(bytes),
+        2 => swap_each(bytes, |it| u16::from_le_bytes(it).to_be_bytes()),
+        4 => swap_each(bytes, |it| u32::from_le_bytes(it).to_be_bytes()),
+        _ => swap_each(bytes, |it| u64::from_le_bytes(it).to_be_bytes()),
     }
 }
 
@@ -224,7 +224,5 @@ pub fn mismatch(
     let bytes = |base, start| unsafe {
         std::slice::from_raw_parts(place::<u8>(thread, base, start), (count as usize) << shift)
     };
-    let (a, b) = (bytes(a, a_start), bytes(b, b_start));
-    let equal = 16 * a.as_chunks::<16>().0.iter().zip(b.as_chunks().0).take_while(|(a, b)| a == b).count();
-    a[equal..].iter().zip(&b[equal..]).position(|(a, b)| a != b).map_or(-1, |index| ((equal + index) >> shift) as i32)
+    rjit_vm::intrinsics::mismatch(bytes(a, a_start), bytes(b, b_start)).map_or(-1, |index| (index >> shift) as i32)
 }
